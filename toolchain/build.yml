@@ -1,0 +1,26 @@
+# What `./dev build` needs, and what the built programs run on.
+# Arrow stays at 23.0.1 and Python at 3.14: Google Cloud's C++ clients are built against those.
+name: headrace-build
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64=14
+  - cmake=4
+  - ninja=1.13
+  - ccache=4
+  - mold=2.40
+  - python=3.14
+  - libarrow=23.0.1
+  - nodejs=26.2
+  - simdjson=4.6
+  - nlohmann_json=3.12
+  - sqlitecpp=3.3
+  - libseccomp=2.6
+  - cli11=2.7
+  - yaml-cpp=0.8
+  - xxhash=0.8
+  - zlib=1.3
+  - zstd=1.5
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  - pytest=9
+  - pyyaml=6
