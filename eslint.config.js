@@ -20,7 +20,7 @@ export default defineConfig(
     extends: [typescript.configs.recommended],
   },
   {
-    files: ["*.js", "tests/**/*.js", "tools/**/*.js", "bench/peers/*.cjs"],
+    files: ["*.js", "tests/**/*.js", "tools/**/*.js", "bench/peers/*.js"],
     ignores: userScripts,
     languageOptions: { globals: globals.node },
   },
