@@ -1,0 +1,1 @@
+"""./dev bench: Headrace beside its peers, on the same work."""
