@@ -1,0 +1,205 @@
+// What scripts touch. A case is [code, fields]. Fields are the leaves of the plan, and any other field
+// that changes, as `path:flags`: r read, w written, d deleted, * whole.
+
+/** Each is the middle of a function that has parsed its `text` into `o`, and then returns it. */
+export const BODIES = [
+  ["", ""],
+  ["o.a = 1", "a:w"],
+  ["o.a.b.c = 1", "a.b.c:w"],
+  ["o['a'][`b`] = 1", "a.b:w"],
+  ["const k = 'a'; o[k] = 1", "a:w"],
+  ["o.a += 1; o.b++; o.c ||= 1", "a:rw* b:rw* c:rw"],
+  ["(o.a ??= {}).b = 1", "a:rw a.b:w"],
+  ["delete o.a; delete o.b?.c", "a:d b.c:d"],
+  ["if ('a' in o) return", "a:r"],
+  ["if (o.hasOwnProperty('a')) return", "a:r hasOwnProperty:r"],
+  ["if (o.x.hasOwnProperty('a')) return", "x.a:r x.hasOwnProperty:r"],
+  ["if (Object.prototype.hasOwnProperty.call(o, 'a')) return", "a:r"],
+  ["if ({}.hasOwnProperty.call(o, 'a') || Object.hasOwn(o, 'b')) return", "a:r b:r"],
+  ["if (o.a.hasOwnProperty(o.b)) return", "a:r* b:r*"],
+  ["if (!o.a || typeof o.b === 'string' || o.c !== o.d) return", "a:r b:r c:r d:r"],
+  ["if (o.a == null || undefined != o.b || o.c == void 0) return", "a:r b:r c:r"],
+  ["if (o.a == 1 || o.b < 2 || -o.c || `${o.d}`) return", "a:r* b:r* c:r* d:r*"],
+  ["(function (undefined) { o.a == undefined })(1)", "a:r*"],
+  ["switch (o.a) { case o.b: o.c = 1 }", "a:r b:r c:w"],
+  ["if (o.a.length || o.b[0].c) return", "a.length:r b.0.c:r"],
+  ["o.a[0] = 1; delete o.b['7']; delete o.c.toJSON; delete o.d.__proto__", "a:r* b:r* c:r* d:r*"],
+  ["o.a['\\ud800']", "a:r*"],
+  ["o.a = o.b", "a:w b:r*"],
+  ["o.a.b = 1; var list = [o.a]", "a:r*"],
+  ["o.a.trim(); o.b.missing?.()", "a:r* b:r*"],
+  ["var f = o.a; f()", "a:r*"],
+  ["o.a[o.b] = 1", "a:r* b:r*"],
+  ["var k = 'x'; k = 'y'; o.a[k]", "a:r*"],
+  ["o.a[k]; var k = 'x'", "a:r*"],
+  ["for (var k in o.a); for (var v of o.b); [...o.c]; ({ ...o.d })", "a:r* b:r* c:r* d:r*"],
+  ["try { throw o.a } catch (e) { e.b = 1 }", "a:r*"],
+  ["try { o.a = 1 } catch { o.b = 1 } finally { o.c = 1 }", "a:w b:w c:w"],
+  ["var x = o.a || o.b; x.c = 1", "a.c:w b.c:w"],
+  ["var x = o.a && o.b; x.c = 1", "a:r b.c:w"],
+  ["var x = o.t ? o.a : (0, o.b ?? o.c); x?.d", "a.d:r b.d:r c.d:r t:r"],
+  ["var { a, b: { c = o.d } } = o; c.e", "a:r b.c.e:r d.e:r"],
+  ["var { b, ...others } = o.a; var [first] = o.c", "a:r* c:r*"],
+  ["({ a: o.b } = o)", "a:r* b:w"],
+  ["for (o.a in { b: 1 });", "a:w"],
+  ["var x = o; while (x.next) x = x.next", "next.next:r*"],
+  ["o.s = JSON.stringify(o.a)", "a:r* s:w"],
+  ["o.a = JSON.parse(o.a); o.a.b = 1", "a:rw*"],
+  ["var parse = JSON.parse; parse(text).a = 1", "a:w"],
+  ["function set(x) { x.b = 1 } set(o.a)", "a.b:w"],
+  ["const get = ({ a }) => a; get(o).b = 1", "a.b:w"],
+  ["function set(x = o.a) { x.b = 1 } set()", "a.b:w"],
+  ["var x = o.a; (function (y = x) { var x; y.b = 1 })()", "a.b:w"],
+  ["(function (x) { var x; x.b = 1 })(o.a)", "a.b:w"],
+  ["function unused() { Object.keys(o) }", ""],
+  ["(function (x) { x.b = 1 }).call(null, o.a)", "a.b:w"],
+  ["(function (x) { x.b = 1 }).apply(null, [o.a])", "a:r*"],
+  ["(function (...all) {})(o.a); (function () { arguments })(o.b)", "a:r* b:r*"],
+  ["(function (x) { x = o.a; arguments[0].b = 1 })(1)", "a:r*"],
+  ["(function (x, y) { y.b = 1 })(...[1], o.a)", "a:r*"],
+  ["(function () { this.b = 1 }).call({}, o.a)", "a:r"],
+  ["[1].forEach(function () { o.a = 1 })", "a:w"],
+  ["[1].map(() => o.a)", "a:r*"],
+  ["[1].filter(() => o.a)", "a:r"],
+  ["[1, 2].sort(() => o.a); [1].reduce(() => o.b, 0)", "a:r* b:r*"],
+  ["'x'.replace(/x/, () => o.a)", "a:r*"],
+  ["Array.from('x', () => o.a)", "a:r*"],
+  ["JSON.stringify(1, () => o.a); JSON.parse('1', () => o.b)", "a:r* b:r*"],
+  ["'' + { toString() { return o.a } }", "a:r*"],
+  ["var box = { get: () => o }; box.get().a = 1", "a:w"],
+  ["var all = []; all.push((x) => x.a); for (var i = 0; i < 1; i++) all[i](o)", "a:r"],
+  ["new Map([[1, (x) => x.a]]).get(1)(o)", "a:r"],
+  ["o.f = function () { return o.a }; o.g = 1; var f = o.f; f().b", "a.b:r f:rw* g:w"],
+  ["try { throw () => o.a } catch (f) { f().b }", "a.b:r"],
+  ["{ function late(x) { x.a = 1 } } late(o)", "a:w"],
+  ["function f(x) { x.a = 1 } (() => { { let f; { function f() {} } } f(o) })()", "a:w"],
+  ["{ let o = {}; o.a = 1 }", ""],
+  ["function F(x) { x.a = 1; return x } new F(o).b = 1", "a:w b:w"],
+  ["class A { f(x) { x.a = 1 } } class B extends A { f(x) { super.f(x) } } new B().f(o)", "a:w"],
+  ["class A { x = o.a; static { o.b = 1 } } new A()", "a:r* b:w"],
+  ["((parts, x) => x.b)`${o.a}`", "a.b:r"],
+];
+
+/** Whole scripts. */
+export const SCRIPTS = [
+  ["const process = (text) => JSON.parse(text).a", "a:r*"],
+  ["function process(text) { var o = JSON.parse(text); o.a = 1; return o }", "a:w"],
+  ["function process(text) { return text && JSON.parse(text).a ? text : null }", "a:r"],
+  [
+    "function process(t) { if (t == null) return; var s = JSON.stringify(JSON.parse(t)); return s || t }",
+    "",
+  ],
+  ["var K = 'a'; function process(text) { return JSON.parse(text)[K] === 1 ? text : null }", "a:r"],
+  [
+    "function process(t, c) { var o = JSON.parse(t); o.a = c.properties.a; c.log(o.b); return o }",
+    "a:w b:r*",
+  ],
+  [
+    `var process = (function () {
+       function hide(x) { delete x.secret; return x }
+       return function (text) { return JSON.stringify(hide(JSON.parse(text))) };
+     })();`,
+    "secret:d",
+  ],
+  [
+    `var Util = { text: { trim: function (x) { x.a = 1 } } };
+     function process(text) { var o = JSON.parse(text); Util.text.trim(o); return o }`,
+    "a:w",
+  ],
+  [
+    `String.prototype.shout = function () { return this.toUpperCase() };
+     if (!Array.prototype.last) Object.defineProperty(Array.prototype, "last", { value() { return this[0] } });
+     function process(text) { var o = JSON.parse(text); o.a = o.b.shout() + o.c.last(); return o }`,
+    "a:w b:r* c:r*",
+  ],
+  [
+    `function Rule(name) { this.name = name }
+     Rule.prototype.constructor = Rule;
+     Rule.prototype.apply = function (x) { x.rule = this.name };
+     var RULES = [new Rule("a")];
+     function process(text) { var o = JSON.parse(text); RULES.forEach((r) => r.apply(o)); return o }`,
+    "rule:w",
+  ],
+  [
+    `function process(text) { var o = JSON.parse(text); o.a = 1; return o }
+     if (typeof module !== "undefined") module.exports = { process };`,
+    "a:w",
+  ],
+];
+
+/** Bodies that need the real text but not the whole record. */
+export const TEXT_BODIES = [
+  ["text.length", ""],
+  ["typeof text", ""],
+  ["text === 'x'", ""],
+  ["switch (text) {}", ""],
+  ["console.log(text)", ""],
+  ["o.raw = text", "raw:w"],
+  ["JSON.stringify(text)", ""],
+  ["JSON.parse(text, (k, v) => v).a = 1", ""],
+  ["JSON.parse(text.trim()).a = 1", "a:w"],
+  ["JSON.parse([text][0]).a = 1", "a:w"],
+  ["o.raw = text; JSON.parse(o.raw).a = 1", "a:w raw:rw*"],
+  ["text.length; JSON.parse(o.inner).a = 1", "inner:r*"],
+];
+
+/** Bodies that need the whole record and keep no state, with the reason given. */
+export const WHOLE_BODIES = [
+  ["Object.keys(o)", /the record is passed to Object\.keys/],
+  ["for (var k in o);", /for\.\.\.in/],
+  ["o[o.k] = 1", /computed key/],
+  ["o.k in o", /computed key/],
+  ["o[0] = 1", /"0"/],
+  ["o.toJSON = 1", /toJSON/],
+  ["o.toString()", /method/],
+  ["var box = { o }", /stored/],
+  ["var { a, ...others } = o", /\.\.\./],
+  ["throw o", /thrown/],
+  ["'' + o", /\+/],
+  ["o == 1", /==/],
+  ["o instanceof Array", /instanceof/],
+  ["JSON.stringify(o, null, 2)", /more than one argument/],
+  ["JSON.stringify(o).length", /result of JSON\.stringify/],
+  ["JSON.stringify(o) === text", /result of JSON\.stringify/],
+  ["JSON.parse(JSON.stringify(o))", /result of JSON\.stringify/],
+  ["return [JSON.stringify(o)]", /result of JSON\.stringify/],
+  ["[text].map((t) => JSON.parse(t))", /returned to a built-in/],
+  ["(function () { return arguments.length })(o)", /arguments/],
+  ["o.a = { toJSON() { return 1 } }", /toJSON/],
+  ["o.a = {}; o.a['to' + 'JSON'] = () => 1", /toJSON/],
+  ["o.a = { get b() { return 1 } }", /getter/],
+  ["o.a.constructor === Array", /constructor/],
+  ["o.a.__proto__", /__proto__/],
+  ["Object.getPrototypeOf(o.a)", /getPrototypeOf/],
+  ["var table = { f(x) {} }; table[o.k](o)", /computed key/],
+  [Array.from({ length: 201 }, (_, index) => `o.f${index} = 1`).join(";"), /more than 200 fields/],
+];
+
+/** Code at the top level or in the function that rules out both the fast path and parallel hosts. */
+export const OPAQUE = [
+  "eval('1')",
+  "new Function('')",
+  "with ({}) {}",
+  "globalThis.n = 1",
+  "this.n = 1",
+  "[1].forEach(function () { this.n = 1 })",
+  "new Proxy({}, {})",
+  "Reflect.ownKeys({})",
+  "(async () => {})()",
+  "(function* () {})()",
+  "(function f() { f.caller })()",
+  "(function () { arguments.callee })()",
+  "Object.prototype.a = 1",
+  "Object.assign(Object.prototype, {})",
+  "Object.defineProperty(String.prototype, 'a', { get() {} })",
+  "Object.setPrototypeOf({}, {})",
+  "({}).__proto__.a = 1",
+  "({ __proto__: {} })",
+  "({}).constructor.prototype.a = 1",
+  "({}).__defineGetter__('a', () => 1)",
+  "Array.prototype.toJSON = () => 1",
+  "Error.prepareStackTrace = () => 1",
+  "({ [Symbol.iterator]() {} })",
+  "class Table extends Map {}",
+  "unheardOf()",
+];
