@@ -12,13 +12,15 @@ dependencies:
   - libarrow=23.0.1
   - nodejs=26.2
   - simdjson=4.6
+  - simdutf=8
   - nlohmann_json=3.12
   - sqlitecpp=3.3
   - libseccomp=2.6
   - cli11=2.7
   - yaml-cpp=0.8
   - xxhash=0.8
-  - zlib=1.3
+  - zlib-ng=2
+  - libiconv=1.18
   - zstd=1.5
   - gtest=1.17
   - rapidcheck=2023.4.13

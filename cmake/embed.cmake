@@ -1,0 +1,3 @@
+file(READ ${BUNDLE}.js CONTENT)
+configure_file(${TEMPLATE} ${BUNDLE}.cc @ONLY)
+file(TOUCH ${BUNDLE}.cc)

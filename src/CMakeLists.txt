@@ -1,0 +1,58 @@
+headrace_target(LIBRARY core
+  SOURCES core/checkpoint.cc core/file.cc core/log.cc core/messages.cc core/options.cc
+          core/shared_buffer.cc core/status.cc core/text.cc
+  USES nlohmann_json::nlohmann_json external::xxhash Threads::Threads)
+
+# Apart from the other formats, since hosts need it and should load nothing more.
+headrace_target(LIBRARY json-scanner
+  SOURCES formats/json_number.cc formats/json_scanner.cc
+  USES core)
+
+headrace_target(LIBRARY formats
+  SOURCES formats/codecs.cc formats/format.cc formats/framer.cc formats/input_stream.cc
+          formats/record_reader.cc formats/record_writer.cc
+  USES core json-scanner simdjson::simdjson zstd::libzstd_shared external::zlib-ng external::iconv)
+
+headrace_target(LIBRARY hosts
+  SOURCES hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
+  USES core external::seccomp)
+
+headrace_target(PROGRAM headrace-javascript
+  SOURCES hosts/javascript/isolate.cc hosts/javascript/main.cc hosts/javascript/partial_record.cc
+          hosts/javascript/scripts.cc
+  USES hosts json-scanner external::v8)
+embed_typescript(headrace-javascript AnalysisBundle hosts/javascript/analysis)
+embed_typescript(headrace-javascript RuntimeBundle hosts/javascript/runtime)
+set_target_properties(headrace-javascript PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+
+headrace_target(LIBRARY steps
+  SOURCES steps/host_step.cc steps/host_worker.cc steps/javascript_step.cc
+  USES core formats hosts)
+
+headrace_target(LIBRARY connectors
+  SOURCES connectors/files/commit_journal.cc connectors/files/file_cursor.cc
+          connectors/files/file_sink.cc connectors/files/file_source.cc
+          connectors/files/folder_sink.cc connectors/files/listing.cc
+          connectors/files/recognition.cc connectors/files/single_file_sink.cc
+          connectors/files/stream_sink.cc
+  USES core formats)
+
+headrace_target(LIBRARY catalog
+  SOURCES catalog/catalog.cc catalog/dead_letters.cc
+  USES core SQLiteCpp)
+
+headrace_target(LIBRARY engine
+  SOURCES engine/committer.cc engine/crew.cc engine/failure_guard.cc engine/journey.cc
+          engine/replay_source.cc engine/run.cc
+  USES core catalog)
+
+headrace_target(LIBRARY pipeline
+  SOURCES pipeline/build.cc pipeline/recipe.cc pipeline/yaml_settings.cc
+  USES core engine formats yaml-cpp::yaml-cpp)
+
+headrace_target(PROGRAM headrace
+  SOURCES cli/check_command.cc cli/components.cc cli/dead_letters_command.cc cli/letter_views.cc
+          cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
+  USES connectors pipeline steps cli11 simdutf::simdutf)
+target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")

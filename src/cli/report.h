@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/command.h"
+#include "engine/run.h"
+
+namespace headrace {
+
+/// Runs a pipeline for a person: progress on a terminal, the first dead letters, closing counts.
+Result<ExitStatus> RunAndReport(Pipeline& pipeline);
+
+/// "logs/a.jsonl:12"
+std::string DescribeOrigin(const DeadLetter& letter);
+
+/// The step's name, or "source" or "sink".
+std::string DescribeStage(const DeadLetter& letter);
+
+}  // namespace headrace

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <format>
+#include <string_view>
+
+namespace headrace {
+
+/// Writes a line to standard error, above the status line if there is one. Thread-safe.
+void LogLine(std::string_view line);
+
+template <typename... Args>
+void Log(std::format_string<Args...> text, Args&&... args) {
+  LogLine(std::format(text, std::forward<Args>(args)...));
+}
+
+/// Replaces the line at the foot of the terminal. Empty text removes it.
+void ShowStatusLine(std::string_view line);
+
+}  // namespace headrace

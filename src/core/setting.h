@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/status.h"
+
+namespace headrace {
+
+/// A node of a pipeline's configuration that remembers where it was written.
+struct Setting {
+  enum class Shape : uint8_t { kNull, kText, kList, kMap };
+
+  Shape shape = Shape::kNull;
+  std::string key{};  ///< Its name in its parent, if that is a map.
+  std::string text{};
+  std::vector<Setting> children{};
+  Place place{};
+  /// What a relative path in `text` starts from.
+  std::filesystem::path base{};
+
+  const Setting* Find(std::string_view name) const {
+    for (const Setting& child : children) {
+      if (child.key == name && child.shape != Shape::kNull) return &child;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace headrace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/batch.h"
+
+namespace headrace {
+
+/// The place on disk that a sink writes, which the source must not read.
+struct LocalOutput {
+  fs::path path;
+  /// For a folder: the start of the names of the sink's own files.
+  std::string file_prefix{};
+};
+
+struct SourceStart {
+  /// Whether any sink keeps a checkpoint. If not, batches need no resumable position.
+  bool resumable = false;
+  /// Where to begin: each split's position in the sink that has least of it.
+  Checkpoint resume{};
+  /// Each split's position in the sink that has most of it, for recognising what was read.
+  Checkpoint furthest{};
+};
+
+/// Where records come from. One thread at a time calls it.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Finds the mistakes that need no checkpoint to find, before any sink is touched.
+  virtual Status Check(const std::vector<LocalOutput>& /*outputs*/) { return {}; }
+
+  /// Follows Check.
+  virtual Status Open(const SourceStart& start) = 0;
+
+  /// The next batch, of at most `max_records`, or nothing at the end. A source that is waiting
+  /// returns what it has, even an empty batch, within a fraction of a second.
+  virtual Result<std::optional<Batch>> Read(size_t max_records) = 0;
+
+  /// Everything up to these positions is committed in every sink. May overlap a Read.
+  virtual Status Acknowledge(const Moves& /*moves*/) { return {}; }
+
+  /// The size of the input that is left after Open, if known.
+  virtual std::optional<uint64_t> total_bytes() const { return std::nullopt; }
+};
+
+}  // namespace headrace

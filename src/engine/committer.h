@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "engine/journey.h"
+
+namespace headrace {
+
+/// The commit protocol, for all of a pipeline's sinks:
+///
+/// 1. Each sink prepares: its data is durable and invisible.
+/// 2. One catalog transaction records the prepared values and the dead letters. That decides it.
+/// 3. Each sink commits, and the source is acknowledged.
+///
+/// After a crash, Open carries out a decided commit and the sinks discard an undecided one.
+/// A run that has no checkpoint and no dead letter leaves no state at all.
+/// One thread at a time calls it.
+class Committer {
+ public:
+  explicit Committer(Pipeline& pipeline) : pipeline_(pipeline), progress_(pipeline.sinks.size()) {}
+
+  /// Recovers, readies the sinks and opens the source where they left off.
+  Status Open();
+
+  /// Thread-safe: tells a new journey what its sinks have from earlier runs.
+  void MarkHeld(Journey& journey) const;
+  Result<Samples> StoredSamples();
+
+  /// Writes a journey's records and stages its dead letters. Returns those.
+  Result<std::vector<DeadLetter>> Add(const Journey& journey);
+
+  bool has_uncommitted() const { return has_uncommitted_; }
+  Status Commit(Samples samples, bool is_last);
+
+ private:
+  struct Progress {
+    /// As the run began; constant after Open.
+    Checkpoint start;
+    Checkpoint committed;
+    Moves moves;
+  };
+
+  Status OpenCatalog();
+  /// Also finishes any commit that another run decided and did not carry out.
+  Result<File> LockForCommit();
+  Status BeginSink(size_t index);
+  SourceStart StartOfSource() const;
+  Result<std::vector<PendingCommit>> PrepareSinks(uint64_t dead_letters, bool is_last);
+  Status CarryOut(const PendingCommit& commit);
+
+  Pipeline& pipeline_;
+  std::vector<Progress> progress_;
+  bool is_resumable_ = false;
+  uint64_t last_commit_ = 0;
+
+  std::unique_ptr<Catalog> catalog_;
+  PipelineRecord record_;
+  File lock_;
+
+  bool has_uncommitted_ = false;
+  Moves covered_;
+  std::vector<int64_t> replayed_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "engine/journey.h"
+
+namespace headrace {
+
+/// How the caller follows a run. The engine calls these from one thread at a time.
+struct RunObserver {
+  /// After each batch, with the totals so far.
+  std::function<void(const Counts&, std::optional<uint64_t> total_bytes)> on_progress{};
+  std::function<void(const DeadLetter&)> on_dead_letter{};
+  /// Once set, the run commits what it has read if its sinks allow that, and then fails.
+  const std::atomic<bool>* interrupted = nullptr;
+};
+
+/// Takes all of the source through the steps to the sinks.
+Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer);
+
+}  // namespace headrace

@@ -1,0 +1,60 @@
+#include "hosts/confinement.h"
+
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "core/file.h"
+
+namespace headrace {
+namespace {
+
+constexpr auto kAllowed = std::to_array<int>({
+    // Memory
+    SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(mprotect), SCMP_SYS(madvise),
+    SCMP_SYS(pkey_alloc), SCMP_SYS(pkey_free), SCMP_SYS(pkey_mprotect), SCMP_SYS(membarrier),
+    // Descriptors in hand
+    SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(poll),
+    SCMP_SYS(ppoll), SCMP_SYS(lseek), SCMP_SYS(ftruncate), SCMP_SYS(close),
+    // Threads and signals
+    SCMP_SYS(futex), SCMP_SYS(rseq), SCMP_SYS(set_robust_list), SCMP_SYS(sched_yield), SCMP_SYS(sched_getaffinity),
+    SCMP_SYS(getpid), SCMP_SYS(gettid), SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
+    SCMP_SYS(sigaltstack), SCMP_SYS(restart_syscall), SCMP_SYS(exit), SCMP_SYS(exit_group),
+    // Time and chance
+    SCMP_SYS(clock_gettime), SCMP_SYS(clock_getres), SCMP_SYS(gettimeofday), SCMP_SYS(time), SCMP_SYS(nanosleep),
+    SCMP_SYS(clock_nanosleep), SCMP_SYS(getrusage), SCMP_SYS(getrandom),
+});
+
+}  // namespace
+
+Status ConfineToComputation() {
+  // A core file would hold records.
+  const rlimit none{0, 0};
+  setrlimit(RLIMIT_CORE, &none);
+
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
+  int failure = filter ? 0 : -ENOMEM;
+  const auto add = [&](uint32_t action, int call, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    if (failure == 0) failure = seccomp_rule_add_array(filter.get(), action, call, conditions.size(), conditions.begin());
+  };
+  for (const int call : kAllowed) add(SCMP_ACT_ALLOW, call);
+  add(SCMP_ACT_ALLOW, SCMP_SYS(tgkill), {{0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0}});
+  add(SCMP_ACT_ALLOW, SCMP_SYS(clone), {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
+  // A filter cannot see clone3's flags. This answer makes the C library use clone.
+  add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3));
+
+  if (failure == 0) failure = seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1);
+  // Older kernels would otherwise slow all of the process's loads and stores.
+  if (failure == 0) seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
+  if (failure == 0) failure = seccomp_load(filter.get());
+  if (failure == 0) return {};
+  errno = -failure;
+  return SystemError("confine", "the host with seccomp");
+}
+
+}  // namespace headrace

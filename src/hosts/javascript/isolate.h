@@ -1,0 +1,34 @@
+#pragma once
+
+#include <v8.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/json.h"
+
+namespace headrace::javascript {
+
+/// Starts V8 and enters its one isolate for the rest of the process. Past `memory_limit` on the
+/// heap the process exits; ArrayBuffers past it are refused.
+v8::Isolate* StartV8(size_t memory_limit);
+
+/// Whether an ArrayBuffer has been refused since this was last asked.
+bool TakeRefusedAllocation();
+
+v8::Local<v8::String> NewString(std::string_view utf8);
+std::string ToUtf8(v8::Local<v8::Value> string);
+v8::Local<v8::Value> ToJavaScript(const Json& value);
+v8::Local<v8::Value> Get(v8::Local<v8::Value> object, std::string_view key);
+
+/// Runs one of our own bundles in the current context, and returns its exports.
+v8::Local<v8::Value> RunBundle(std::string_view source);
+
+/// Calls the function `name` of `object`. Empty if it throws.
+v8::MaybeLocal<v8::Value> CallMethod(v8::Local<v8::Value> object, std::string_view name,
+                                     std::initializer_list<v8::Local<v8::Value>> arguments);
+
+/// The place and stack of an exception, in the user's scripts alone.
+void Locate(v8::Local<v8::Message> message, Error& error);
+
+}  // namespace headrace::javascript

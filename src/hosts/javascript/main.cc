@@ -1,0 +1,255 @@
+// The JavaScript host: loads a user's scripts into V8 and calls their function on each record.
+
+#include <charconv>
+#include <optional>
+
+#include "core/limits.h"
+#include "formats/json_number.h"
+#include "hosts/confinement.h"
+#include "hosts/host.h"
+#include "hosts/javascript/bundles.h"
+#include "hosts/javascript/isolate.h"
+#include "hosts/javascript/partial_record.h"
+#include "hosts/javascript/scripts.h"
+
+namespace headrace::javascript {
+namespace {
+
+using v8::Local;
+using v8::Value;
+using Arguments = v8::FunctionCallbackInfo<Value>;
+
+/// What a string that the runtime returns is. It says so in `returned` of runtime/natives.ts.
+enum Returned : uint8_t { kText, kJson, kEdits };
+
+class JavaScript final : public Language {
+ public:
+  Result<Json> Load(const Json& settings) override {
+    memory_limit_ = settings["memory_limit"];
+    isolate_ = StartV8(memory_limit_);
+    HR_TRY(ConfineToComputation());
+    const v8::HandleScope handles(isolate_);
+    const Local<v8::Context> context = v8::Context::New(isolate_);
+    context->Enter();
+
+    HR_ASSIGN(const auto scripts, Compile(settings["scripts"]));
+    HR_ASSIGN(const Json plan, settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings));
+    const Json options{{"dialect", settings["dialect"]},
+                       {"bigNumbers", settings["big_numbers"]},
+                       {"properties", settings["properties"]},
+                       {"keepsState", plan.contains("state")}};
+    const Local<Value> runtime = CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)}).ToLocalChecked();
+    runtime_.Reset(isolate_, runtime);
+
+    HR_ASSIGN(const Local<Value> function, RunScripts(scripts, plan["entry"]));
+    plain_.Reset(isolate_, CallMethod(runtime, "plainCaller", {function}).ToLocalChecked().As<v8::Function>());
+    if (settings["fast_path"] && !plan.contains("whole")) PrepareFastPath(plan, function);
+    return Json{{"name", plan["entry"]},
+                {"serial", plan.contains("state") && !settings["stateless"]},
+                {"description", DescribePlan(plan, settings)},
+                {"shared", {{"plan", plan}}}};
+  }
+
+  void Call(std::string_view record, bool is_json, RecordOutput& output) override {
+    const v8::HandleScope handles(isolate_);
+    const v8::TryCatch caught(isolate_);
+    const Local<v8::Context> context = isolate_->GetCurrentContext();
+    record_ = record;
+    record_is_json_ = is_json;
+
+    v8::MaybeLocal<Value> called;
+    if (partial_ && partial_->Scan(record)) {
+      record_is_json_ = record_is_json_ || partial_->was_canonical(record);
+      called = CallFast(context);
+    } else {
+      Local<Value> text = NewString(record);
+      called = plain_.Get(isolate_)->Call(context, v8::Undefined(isolate_), 1, &text);
+    }
+
+    Local<Value> result;
+    if (called.ToLocal(&result) && result->IsPromise()) result = Settle(result.As<v8::Promise>());
+    if (rejection_) {
+      output.Fail(*std::exchange(rejection_, std::nullopt));
+    } else if (!result.IsEmpty()) {
+      Emit(result, output);
+    } else if (auto [error, is_retry] = Describe(caught); is_retry) {
+      output.Retry(error);
+    } else {
+      output.Fail(error);
+    }
+  }
+
+ private:
+  /// Returns the entry function.
+  Result<Local<Value>> RunScripts(std::vector<Local<v8::Script>> scripts, const std::string& entry) {
+    const Local<v8::Context> context = isolate_->GetCurrentContext();
+    const v8::TryCatch caught(isolate_);
+    // The name is evaluated, since a `const` is no property of the global object.
+    if (!v8::Script::Compile(context, NewString(entry)).ToLocal(&scripts.emplace_back())) {
+      return BadUsage("`{}` is not the name of a function", entry);
+    }
+    Local<Value> function;
+    for (const Local<v8::Script> script : scripts) {
+      if (script->Run(context).ToLocal(&function) && !rejection_) continue;
+      Error error = rejection_ ? *rejection_ : Describe(caught).first;
+      error.kind = Error::Kind::kUsage;
+      return error;
+    }
+    if (!function->IsFunction()) return BadUsage("`{}` is not a function", entry);
+    return function;
+  }
+
+  void PrepareFastPath(const Json& plan, Local<Value> function) {
+    Json root = plan["root"];
+    const std::span<uint8_t> kinds = partial_.emplace(root).kinds();
+    uses_text_ = plan["usesText"];
+    arguments_.resize(kinds.size());
+    const Local<Value> caller = CallMethod(runtime_.Get(isolate_), "fastCaller", {function, ToJavaScript(root), Share(kinds)}).ToLocalChecked();
+    fast_.Reset(isolate_, caller.As<v8::Function>());
+  }
+
+  v8::MaybeLocal<Value> CallFast(Local<v8::Context> context) {
+    const Local<Value> undefined = v8::Undefined(isolate_);
+    const std::span<const uint8_t> kinds = partial_->kinds();
+    arguments_[0] = uses_text_ ? NewString(record_).As<Value>() : undefined;
+    for (size_t slot = 1; slot < kinds.size(); ++slot) {
+      if (kinds[slot] == PartialRecord::kValue) {
+        arguments_[slot] = NewPrimitive(partial_->ValueOf(slot));
+      } else if (kinds[slot] == PartialRecord::kJson) {
+        arguments_[slot] = NewString(partial_->ValueOf(slot));
+      } else {
+        arguments_[slot] = undefined;
+      }
+    }
+    return fast_.Get(isolate_)->Call(context, undefined, static_cast<int>(arguments_.size()), arguments_.data());
+  }
+
+  void EmitEdited(Local<v8::String> edits, RecordOutput& output) {
+    const size_t capacity = CapacityFor(edits);
+    if (edits_.size() < capacity) edits_.resize(capacity);
+    const size_t size = edits->WriteUtf8V2(isolate_, edits_.data(), capacity);
+    if (char* out = output.Reserve(partial_->Plan({edits_.data(), size}))) output.Emit(partial_->Write(out), true);
+  }
+
+  Local<Value> NewPrimitive(std::string_view json) const {
+    if (json.front() == '"') return NewString(json.substr(1, json.size() - 2));
+    if (json.front() == 'n') return v8::Null(isolate_);
+    if (json.front() == 't' || json.front() == 'f') return v8::Boolean::New(isolate_, json.front() == 't');
+    double number = 0;
+    std::from_chars(json.begin(), json.end(), number);
+    return v8::Number::New(isolate_, number);
+  }
+
+  /// There is no event loop, so a promise has settled by the time its call returns, or never will.
+  Local<Value> Settle(Local<v8::Promise> promise) {
+    if (promise->State() == v8::Promise::kPending) {
+      rejection_ = Failed("the function returned a promise that never settles");
+      return {};
+    }
+    const bool is_rejected = promise->State() == v8::Promise::kRejected;
+    return CallMethod(runtime_.Get(isolate_), is_rejected ? "rethrow" : "finish", {promise->Result()}).FromMaybe(Local<Value>());
+  }
+
+  void Emit(Local<Value> result, RecordOutput& output) {
+    if (result->IsString()) {
+      if (returned_ == kEdits) {
+        EmitEdited(result.As<v8::String>(), output);
+      } else {
+        EmitText(result.As<v8::String>(), returned_ == kJson, output);
+      }
+    } else if (result->IsTrue()) {
+      output.Emit(record_, record_is_json_);
+    } else if (result->IsArray()) {
+      const Local<v8::Array> texts = result.As<v8::Array>();
+      for (uint32_t i = 0; i < texts->Length(); ++i) {
+        const v8::HandleScope handles(isolate_);
+        Local<Value> text;
+        if (texts->Get(isolate_->GetCurrentContext(), i).ToLocal(&text) && text->IsString()) EmitText(text.As<v8::String>(), false, output);
+      }
+    }
+  }
+
+  static size_t CapacityFor(Local<v8::String> text) { return size_t{3} * text->Length(); }
+
+  void EmitText(Local<v8::String> text, bool is_json, RecordOutput& output) const {
+    if (std::cmp_greater(text->Length(), kMaxRecordBytes)) {
+      output.Fail(RecordTooLarge(text->Utf8LengthV2(isolate_)));
+    } else if (char* out = output.Reserve(CapacityFor(text))) {
+      output.Emit(text->WriteUtf8V2(isolate_, out, CapacityFor(text), v8::String::WriteFlags::kReplaceInvalidUtf8), is_json);
+    }
+  }
+
+  /// The exception, and whether it asks for a retry.
+  std::pair<Error, bool> Describe(const v8::TryCatch& caught) {
+    Error error = Failed("the code threw a value that cannot be shown");
+    Locate(caught.Message(), error);
+    const Local<Value> thrown = caught.Exception();
+    const v8::TryCatch nested(isolate_);
+    Local<Value> description;
+    if (!CallMethod(runtime_.Get(isolate_), "describe", {thrown}).ToLocal(&description)) return {error, false};
+    error.message = ToUtf8(Get(description, "message"));
+    if (TakeRefusedAllocation()) error.message += std::format(" (the memory limit is {} MiB)", memory_limit_ >> 20);
+    return {error, Get(description, "isRetry")->IsTrue()};
+  }
+
+  Local<Value> Share(std::span<uint8_t> bytes) const {
+    auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(), v8::BackingStore::EmptyDeleter, nullptr);
+    return v8::Uint8Array::New(v8::ArrayBuffer::New(isolate_, std::move(store)), 0, bytes.size());
+  }
+
+  /// The Natives of runtime/natives.ts.
+  Local<Value> Natives() {
+    isolate_->SetData(0, this);
+    const Local<v8::Context> context = isolate_->GetCurrentContext();
+    const Local<v8::Object> natives = v8::Object::New(isolate_);
+    const auto add = [&](std::string_view name, v8::FunctionCallback callback) {
+      natives->Set(context, NewString(name), v8::Function::New(context, callback).ToLocalChecked()).Check();
+    };
+    natives->Set(context, NewString("returned"), Share({&returned_, 1})).Check();
+    add("log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
+    add("reject", [](const Arguments& call) {
+      Of(call).rejection_ = Failed("{}", ToUtf8(call[0])).Hint("{}", ToUtf8(call[1]));
+    });
+    add("isLongNumber", [](const Arguments& call) {
+      NumberBuffer buffer;
+      call.GetReturnValue().Set(!CanonicalNumber(ToUtf8(call[0]), buffer));
+    });
+    add("hasLongNumber", [](const Arguments& call) { call.GetReturnValue().Set(Of(call).HasLongNumber(call[0])); });
+    return natives;
+  }
+
+  static JavaScript& Of(const Arguments& call) { return *static_cast<JavaScript*>(call.GetIsolate()->GetData(0)); }
+
+  bool HasLongNumber(Local<Value> text) {
+    const auto outcome = text->IsString() ? scanner_.ScanCopy(ToUtf8(text)) : scanner_.Scan(record_);
+    if (outcome == JsonScanner::Outcome::kTooDeep) rejection_ = NestedTooDeeply();
+    return outcome == JsonScanner::Outcome::kValid && scanner_.has_long_number();
+  }
+
+  v8::Isolate* isolate_ = nullptr;
+  size_t memory_limit_ = 0;
+  v8::Global<Value> runtime_;
+  v8::Global<v8::Function> plain_;
+  JsonScanner scanner_;
+
+  std::optional<PartialRecord> partial_;
+  v8::Global<v8::Function> fast_;
+  bool uses_text_ = false;
+  std::vector<Local<Value>> arguments_;
+  std::string edits_;
+
+  // The record in hand:
+  std::string_view record_;
+  bool record_is_json_ = false;
+  uint8_t returned_ = kText;
+  /// Makes it a dead letter, whatever the code catches or returns.
+  std::optional<Error> rejection_;
+};
+
+}  // namespace
+}  // namespace headrace::javascript
+
+int main() {
+  headrace::javascript::JavaScript language;
+  headrace::ServeEngine(language);
+}

@@ -1,0 +1,90 @@
+#include "pipeline/recipe.h"
+
+#include <algorithm>
+
+#include "core/json.h"
+#include "core/text.h"
+#include "pipeline/yaml_settings.h"
+
+namespace headrace {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe::Assignment, path, value, flag, directory)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, file, assignments)
+
+namespace {
+
+using Shape = Setting::Shape;
+
+/// `*` as an index stands for every item of a list.
+Status Assign(Setting& node, std::span<const std::string> path, const Recipe::Assignment& assignment) {
+  const Place place{assignment.flag};
+  if (path.empty()) {
+    node = {.shape = Shape::kText, .key = node.key, .text = assignment.value, .place = place, .base = assignment.directory};
+    return {};
+  }
+  const std::string& key = path.front();
+  if (key == "*") {
+    for (Setting& item : node.children) HR_TRY(Assign(item, path.subspan(1), assignment));
+    return {};
+  }
+  const std::optional<uint64_t> index = ParseCount(key);
+  if (node.shape == Shape::kNull) {
+    node.shape = index && node.key != "properties" ? Shape::kList : Shape::kMap;
+    node.place = place;
+    node.base = assignment.directory;
+  }
+  if (node.shape == Shape::kText) return BadUsage("`{}` is a value, and has no `{}` in it", node.key, key).At(place);
+  if (node.shape == Shape::kList) {
+    if (!index || *index > node.children.size()) {
+      return BadUsage("`{}` is a list of {}", node.key, Count(node.children.size(), "item"))
+          .At(place)
+          .Hint("items are numbered from 0, as in {}.0.{}", node.key, path.back());
+    }
+    if (*index == node.children.size()) node.children.emplace_back();
+    return Assign(node.children[*index], path.subspan(1), assignment);
+  }
+  auto child = std::ranges::find(node.children, key, &Setting::key);
+  if (child == node.children.end()) child = node.children.insert(child, {.key = key, .place = place});
+  return Assign(*child, path.subspan(1), assignment);
+}
+
+}  // namespace
+
+Status Recipe::Set(std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos || equals == 0) return BadUsage("--set takes KEY=VALUE, such as sink.mode=overwrite");
+  const std::string_view key = assignment.substr(0, equals);
+  std::string dotted(key);
+  std::ranges::replace(dotted, '[', '.');
+  std::erase(dotted, ']');
+  Assignment parsed{{}, std::string(assignment.substr(equals + 1)), std::format("--set {}", key)};
+  for (const std::string_view part : Split(dotted, '.')) {
+    // A property's name can have dots of its own.
+    const size_t parts = parsed.path.size();
+    if (parts >= 2 && parsed.path[parts - 2] == "properties") {
+      parsed.path.back().append(".").append(part);
+    } else {
+      parsed.path.emplace_back(part);
+    }
+  }
+  assignments.push_back(std::move(parsed));
+  return {};
+}
+
+std::string Recipe::ToText() const { return Dump(*this); }
+
+Result<Recipe> Recipe::FromText(std::string_view text) {
+  return Guarded("the stored pipeline is damaged", [&]() -> Result<Recipe> { return Json::parse(text).get<Recipe>(); });
+}
+
+Result<Setting> Recipe::Resolve() const {
+  Setting root;
+  if (!file.empty()) {
+    HR_ASSIGN(root, ReadYamlSettings(file));
+  }
+  for (const Assignment& assignment : assignments) HR_TRY(Assign(root, assignment.path, assignment));
+  HR_TRY(ExpandEnvironment(root));
+  return root;
+}
+
+}  // namespace headrace
