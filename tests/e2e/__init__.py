@@ -1,0 +1,1 @@
+"""Tests that use the built program as a user would."""
