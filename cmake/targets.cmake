@@ -1,10 +1,10 @@
 # The heavy headers that most files need, compiled once.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
-target_link_libraries(precompiled PUBLIC nlohmann_json::nlohmann_json)
+target_link_libraries(precompiled PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 target_precompile_headers(precompiled PRIVATE
-  <algorithm> <chrono> <filesystem> <format> <functional> <map> <memory> <mutex> <ranges> <set>
-  <thread> <vector> <nlohmann/json.hpp>)
+  <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set>
+  <thread> <vector> <fmt/format.h> <nlohmann/json.hpp>)
 
 # headrace_target(LIBRARY|PROGRAM name SOURCES ... USES ...)
 # A folder can call only the folders that it lists in USES: anything else fails to link.
@@ -44,4 +44,5 @@ string(JOIN "" cli11_source ${cli11_parts})
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/cli11.cc CONTENT "${cli11_source}")
 add_library(cli11 STATIC ${PROJECT_BINARY_DIR}/cli11.cc)
 target_link_libraries(cli11 PUBLIC CLI11::CLI11)
+target_compile_options(cli11 PRIVATE -O0)
 target_compile_definitions(cli11 PUBLIC CLI11_COMPILE)

@@ -1,7 +1,7 @@
 headrace_target(LIBRARY core
   SOURCES core/checkpoint.cc core/file.cc core/log.cc core/messages.cc core/options.cc
           core/shared_buffer.cc core/status.cc core/text.cc
-  USES nlohmann_json::nlohmann_json external::xxhash Threads::Threads)
+  USES fmt::fmt nlohmann_json::nlohmann_json external::xxhash Threads::Threads)
 
 # Apart from the other formats, since hosts need it and should load nothing more.
 headrace_target(LIBRARY json-scanner
@@ -10,8 +10,9 @@ headrace_target(LIBRARY json-scanner
 
 headrace_target(LIBRARY formats
   SOURCES formats/codecs.cc formats/format.cc formats/framer.cc formats/input_stream.cc
-          formats/record_reader.cc formats/record_writer.cc
-  USES core json-scanner simdjson::simdjson zstd::libzstd_shared external::zlib-ng external::iconv)
+          formats/json_minify.cc formats/record_reader.cc formats/record_writer.cc formats/utf8.cc
+  USES core json-scanner simdjson::simdjson simdutf::simdutf
+       zstd::libzstd_shared external::zlib-ng external::iconv)
 
 headrace_target(LIBRARY hosts
   SOURCES hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
@@ -20,7 +21,7 @@ headrace_target(LIBRARY hosts
 headrace_target(PROGRAM headrace-javascript
   SOURCES hosts/javascript/isolate.cc hosts/javascript/main.cc hosts/javascript/partial_record.cc
           hosts/javascript/scripts.cc
-  USES hosts json-scanner external::v8)
+  USES hosts json-scanner external::v8 simdutf::simdutf)
 embed_typescript(headrace-javascript AnalysisBundle hosts/javascript/analysis)
 embed_typescript(headrace-javascript RuntimeBundle hosts/javascript/runtime)
 set_target_properties(headrace-javascript PROPERTIES
@@ -54,5 +55,5 @@ headrace_target(LIBRARY pipeline
 headrace_target(PROGRAM headrace
   SOURCES cli/check_command.cc cli/components.cc cli/dead_letters_command.cc cli/letter_views.cc
           cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
-  USES connectors pipeline steps cli11 simdutf::simdutf)
+  USES connectors pipeline steps cli11)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")

@@ -13,6 +13,7 @@ dependencies:
   - nodejs=26.2
   - simdjson=4.6
   - simdutf=8
+  - fmt=12
   - nlohmann_json=3.12
   - sqlitecpp=3.3
   - libseccomp=2.6

@@ -79,7 +79,7 @@ Status Catalog::Migrate() {
     return Failed("the state folder {} was written by a newer Headrace", DisplayPath(state_));
   }
   for (size_t next = version(); next < kMigrations.size(); ++next) database_->exec(kMigrations[next]);
-  database_->exec(std::format("PRAGMA user_version = {}", kMigrations.size()));
+  database_->exec(fmt::format("PRAGMA user_version = {}", kMigrations.size()));
   transaction.commit();
   return {};
 }
@@ -103,7 +103,7 @@ Result<PipelineRecord> Catalog::Register(const std::string& key) {
 }
 
 Result<File> Catalog::OpenLock(const PipelineRecord& pipeline) const {
-  return File::Open(state_ / std::format("pipeline-{}.lock", pipeline.id), O_RDWR | O_CREAT, 0600);
+  return File::Open(state_ / fmt::format("pipeline-{}.lock", pipeline.id), O_RDWR | O_CREAT, 0600);
 }
 
 Result<Checkpoint> Catalog::CheckpointOf(int64_t pipeline, const std::string& sink) {

@@ -1,5 +1,7 @@
 // The part of Catalog that keeps dead letters.
 
+#include <fmt/chrono.h>
+
 #include <chrono>
 
 #include "catalog/sql.h"
@@ -15,14 +17,14 @@ constexpr std::string_view kIdentity = "split, record, output, sinks";
 constexpr std::string_view kDetails = "split_name, line, stage, step_index, step, code_version, error, failed_at, input, original";
 
 void CreateStagingTable(SQLite::Database& database) {
-  database.exec(std::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
+  database.exec(fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
 }
 
 }  // namespace
 
 Status Catalog::Stage(const std::vector<DeadLetter>& letters) {
   return Access([&] {
-    const std::string now = std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
+    const std::string now = fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
     SQLite::Transaction transaction(*database_);
     CreateStagingTable(*database_);
     auto insert = Query(*database_, "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
@@ -43,9 +45,9 @@ Status Catalog::Stage(const std::vector<DeadLetter>& letters) {
 Status Catalog::SettleLetters(const Decision& decision) {
   CreateStagingTable(*database_);
   std::string renewed;
-  for (const std::string_view column : Split(kDetails, ',')) renewed += std::format(", {0} = excluded.{0}", Trim(column));
+  for (const std::string_view column : Split(kDetails, ',')) renewed += fmt::format(", {0} = excluded.{0}", Trim(column));
   Query(*database_,
-        std::format("INSERT INTO dead_letters (pipeline, commit_id, {}, {}) SELECT ?1, ?2, * FROM staged WHERE true ORDER BY rowid"
+        fmt::format("INSERT INTO dead_letters (pipeline, commit_id, {}, {}) SELECT ?1, ?2, * FROM staged WHERE true ORDER BY rowid"
                     " ON CONFLICT DO UPDATE SET attempts = attempts + 1, commit_id = ?2{}",
                     kIdentity, kDetails, renewed),
         decision.pipeline, decision.id)
@@ -65,7 +67,7 @@ Status Catalog::SettleLetters(const Decision& decision) {
 }
 
 Status Catalog::StoreOverflow(int64_t pipeline, const DeadLetter& letter) {
-  auto found = Query(*database_, std::format("SELECT id FROM dead_letters WHERE (pipeline, {}) = (?, ?, ?, ?, ?)", kIdentity),
+  auto found = Query(*database_, fmt::format("SELECT id FROM dead_letters WHERE (pipeline, {}) = (?, ?, ?, ?, ?)", kIdentity),
                      pipeline, letter.split, letter.origin.record, letter.output, Dump(letter.sinks));
   found.executeStep();
   const int64_t id = found.getColumn(0);

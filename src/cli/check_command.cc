@@ -20,8 +20,8 @@ Result<ExitStatus> Check(PipelineFlags flags) {
 
   std::string report;
   for (const auto& step : pipeline.steps) {
-    report += std::format("{} (version {})\n", step->name(), step->version());
-    for (const std::string& line : step->Describe()) report += std::format("  {}\n", line);
+    report += fmt::format("{} (version {})\n", step->name(), step->version());
+    for (const std::string& line : step->Describe()) report += fmt::format("  {}\n", line);
   }
   HR_TRY(Print(Printable(report) + "ok\n"));
   return ExitStatus::kSuccess;

@@ -1,20 +1,11 @@
 #include "cli/letter_views.h"
 
-#include <simdutf.h>
-
 #include "cli/report.h"
 #include "core/text.h"
+#include "formats/utf8.h"
 
 namespace headrace {
 namespace {
-
-std::string Base64(std::string_view bytes) {
-  std::string text(simdutf::base64_length_from_binary(bytes.size()), '\0');
-  simdutf::binary_to_base64(bytes.data(), bytes.size(), text.data());
-  return text;
-}
-
-bool IsText(std::string_view bytes) { return simdutf::validate_utf8(bytes.data(), bytes.size()); }
 
 std::vector<std::string> SinkNames(const DeadLetter& letter) {
   std::vector<std::string> names;
@@ -27,13 +18,13 @@ std::vector<std::string> SinkNames(const DeadLetter& letter) {
 
 std::string LetterRow(const DeadLetter& letter) {
   Error brief{.message = letter.error.message.substr(0, letter.error.message.find('\n')), .place = letter.error.place};
-  return Printable(std::format("{:>6}  {}  {}  {}\n", letter.id, DescribeOrigin(letter), DescribeStage(letter), brief.ToString()));
+  return Printable(fmt::format("{:>6}  {}  {}  {}\n", letter.id, DescribeOrigin(letter), DescribeStage(letter), brief.ToString()));
 }
 
 std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline) {
   std::string text;
   const auto add = [&](std::string_view label, std::string_view value) {
-    if (!value.empty()) text += std::format("{:<14}{}\n", std::format("{}:", label), value);
+    if (!value.empty()) text += fmt::format("{:<14}{}\n", fmt::format("{}:", label), value);
   };
   add("id", std::to_string(letter.id));
   add("pipeline", DisplayPath(pipeline));
@@ -45,8 +36,8 @@ std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline)
   add("attempts", std::to_string(letter.attempts));
   add("last failed", letter.failed_at);
   add("error", letter.error.ToString());
-  if (letter.overflow_bytes > 0) add("original", std::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
-  add("original", IsText(letter.original) ? letter.original : "(base64) " + Base64(letter.original));
+  if (letter.overflow_bytes > 0) add("original", fmt::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
+  add("original", IsUtf8(letter.original) ? letter.original : "(base64) " + Base64(letter.original));
   add("as it failed", letter.input.value_or(""));
   return Printable(text);
 }
@@ -70,7 +61,7 @@ Json LetterJson(const DeadLetter& letter, const std::string& pipeline) {
   if (!error.stack.empty()) json["stack"] = error.stack;
   if (!error.hint.empty()) json["hint"] = error.hint;
   if (letter.input) json["input"] = *letter.input;
-  if (!IsText(letter.original)) {
+  if (!IsUtf8(letter.original)) {
     json["original_base64"] = Base64(letter.original);
   } else if (letter.overflow_bytes == 0) {
     json["original"] = letter.original;

@@ -43,7 +43,7 @@ Result<ExitStatus> Main(int argc, char** argv) {
   } catch (const CLI::ParseError& mistake) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const bool is_unknown = chosen.empty() && argc > 1;
-    return BadUsage("{}", is_unknown ? std::format("there is no command `{}`", argv[1]) : mistake.what())
+    return BadUsage("{}", is_unknown ? fmt::format("there is no command `{}`", argv[1]) : mistake.what())
         .Hint("see `headrace {}--help`", chosen.empty() ? "" : chosen.front()->get_name() + " ");
   }
   return action();

@@ -6,11 +6,11 @@ namespace headrace {
 namespace {
 
 std::string Section(std::string_view title, std::string_view summary, OptionTable options) {
-  std::string text = std::format("\n## {}\n\n{}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", title, summary);
+  std::string text = fmt::format("\n## {}\n\n{}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", title, summary);
   for (const Option& option : options) {
     std::string fallback = option.required ? "required" : "";
-    if (!option.default_value.empty()) fallback = std::format("`{}`", option.default_value);
-    text += std::format("| `{}` | {} | {} | {} |\n", option.name, DescribeValues(option), fallback, option.help);
+    if (!option.default_value.empty()) fallback = fmt::format("`{}`", option.default_value);
+    text += fmt::format("| `{}` | {} | {} | {} |\n", option.name, DescribeValues(option), fallback, option.help);
   }
   return text;
 }
@@ -22,7 +22,7 @@ Result<ExitStatus> PrintOptions() {
   text += Section("Pipeline", "The top level of a pipeline file.", PipelineOptions());
   const auto add = [&](std::string_view role, const auto& components) {
     for (const auto& component : components) {
-      text += Section(std::format("{} `{}`", role, component.type), component.summary, component.options);
+      text += Section(fmt::format("{} `{}`", role, component.type), component.summary, component.options);
     }
   };
   add("Source", Components().sources);

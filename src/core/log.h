@@ -1,6 +1,6 @@
 #pragma once
 
-#include <format>
+#include <fmt/format.h>
 #include <string_view>
 
 namespace headrace {
@@ -9,8 +9,8 @@ namespace headrace {
 void LogLine(std::string_view line);
 
 template <typename... Args>
-void Log(std::format_string<Args...> text, Args&&... args) {
-  LogLine(std::format(text, std::forward<Args>(args)...));
+void Log(fmt::format_string<Args...> text, Args&&... args) {
+  LogLine(fmt::format(text, std::forward<Args>(args)...));
 }
 
 /// Replaces the line at the foot of the terminal. Empty text removes it.

@@ -4,8 +4,8 @@ namespace headrace {
 
 std::string Place::ToString() const {
   if (line == 0) return path;
-  if (column == 0) return std::format("{}:{}", path, line);
-  return std::format("{}:{}:{}", path, line, column);
+  if (column == 0) return fmt::format("{}:{}", path, line);
+  return fmt::format("{}:{}:{}", path, line, column);
 }
 
 std::string Error::ToString() const {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <exception>
-#include <format>
+#include <fmt/format.h>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,8 +34,8 @@ struct Error {
   std::string stack{};
 
   template <typename... Args>
-  Error Hint(std::format_string<Args...> text, Args&&... args) && {
-    hint = std::format(text, std::forward<Args>(args)...);
+  Error Hint(fmt::format_string<Args...> text, Args&&... args) && {
+    hint = fmt::format(text, std::forward<Args>(args)...);
     return std::move(*this);
   }
 
@@ -49,13 +49,13 @@ struct Error {
 };
 
 template <typename... Args>
-Error Failed(std::format_string<Args...> text, Args&&... args) {
-  return {Error::Kind::kFailed, std::format(text, std::forward<Args>(args)...)};
+Error Failed(fmt::format_string<Args...> text, Args&&... args) {
+  return {Error::Kind::kFailed, fmt::format(text, std::forward<Args>(args)...)};
 }
 
 template <typename... Args>
-Error BadUsage(std::format_string<Args...> text, Args&&... args) {
-  return {Error::Kind::kUsage, std::format(text, std::forward<Args>(args)...)};
+Error BadUsage(fmt::format_string<Args...> text, Args&&... args) {
+  return {Error::Kind::kUsage, fmt::format(text, std::forward<Args>(args)...)};
 }
 
 /// Success, or an Error. With Result, the only way that failures travel.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <format>
+#include <fmt/format.h>
 #include <numeric>
 #include <random>
 #include <ranges>
@@ -50,11 +50,11 @@ std::optional<uint64_t> ParseCount(std::string_view text) {
 
 std::string WithCommas(uint64_t number) {
   if (number < 1000) return std::to_string(number);
-  return std::format("{},{:03}", WithCommas(number / 1000), number % 1000);
+  return fmt::format("{},{:03}", WithCommas(number / 1000), number % 1000);
 }
 
 std::string Count(uint64_t number, std::string_view noun) {
-  return std::format("{} {}{}", WithCommas(number), noun, number == 1 ? "" : "s");
+  return fmt::format("{} {}{}", WithCommas(number), noun, number == 1 ? "" : "s");
 }
 
 std::string Suggest(std::string_view unknown, std::span<const std::string_view> known) {
@@ -62,7 +62,7 @@ std::string Suggest(std::string_view unknown, std::span<const std::string_view> 
   const auto distance = [&](std::string_view name) { return EditDistance(lower, name); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   if (nearest != known.end() && distance(*nearest) <= 2) {
-    return std::format("did you mean `{}`?", *nearest);
+    return fmt::format("did you mean `{}`?", *nearest);
   }
   return "choose from " + Join(known, ", ");
 }
@@ -73,10 +73,10 @@ std::string Printable(std::string_view text) {
     const auto c = static_cast<unsigned char>(text[i]);
     const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
     if (c == 0xC2 && next >= 0x80 && next < 0xA0) {
-      shown += std::format("\\u{:04x}", next);
+      shown += fmt::format("\\u{:04x}", next);
       ++i;
     } else if ((c < 0x20 && c != '\n' && c != '\t') || c == 0x7F) {
-      shown += std::format("\\x{:02x}", c);
+      shown += fmt::format("\\x{:02x}", c);
     } else {
       shown += text[i];
     }
@@ -85,12 +85,12 @@ std::string Printable(std::string_view text) {
 }
 
 std::string Fingerprint(std::string_view bytes) {
-  return std::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
 }
 
 std::string UniqueId() {
   std::random_device entropy;
-  return std::format("{:08x}{:08x}", entropy(), entropy());
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
 }
 
 }  // namespace headrace

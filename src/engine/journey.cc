@@ -51,7 +51,7 @@ DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
   for (size_t step = std::min(stage, steps.size()); step > batch.first_step; --step) {
     const std::vector<uint32_t>& parents = steps[step - 1].parents;
     const auto siblings = std::ranges::equal_range(parents, parents[row]);
-    if (siblings.size() > 1) output.insert(0, std::format(".{}", row - (siblings.begin() - parents.begin())));
+    if (siblings.size() > 1) output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
     row = parents[row];
   }
   const Reentry* reentry = batch.reentries.empty() ? nullptr : &batch.reentries[row];

@@ -1,11 +1,11 @@
 #include "formats/input_stream.h"
 
 #include <fcntl.h>
-#include <simdjson.h>
 
 #include <algorithm>
 
 #include "formats/codecs.h"
+#include "formats/utf8.h"
 
 namespace headrace {
 namespace {
@@ -107,7 +107,7 @@ Result<std::string> ReadText(const fs::path& path) {
   InputStream stream(std::move(file), "");
   std::string text;
   while (!stream.at_end()) HR_TRY(stream.ReadOnto(text, kRefillBytes));
-  if (!simdjson::validate_utf8(text)) {
+  if (!IsUtf8(text)) {
     return Failed("{} is not valid UTF-8; save it in that encoding", DisplayPath(path));
   }
   return text;

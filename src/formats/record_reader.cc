@@ -1,6 +1,5 @@
 #include "formats/record_reader.h"
 
-#include <simdjson.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include "core/limits.h"
 #include "core/text.h"
 #include "formats/json_scanner.h"
+#include "formats/utf8.h"
 
 namespace headrace {
 namespace {
@@ -27,10 +27,10 @@ std::string_view Content(std::string_view record, Format format) {
 /// Moves the messages that are not UTF-8 to the batch's unreadable records.
 void SetAsideBadText(Batch& batch) {
   Messages& messages = batch.messages;
-  if (messages.empty() || simdjson::validate_utf8(messages.buffer->data(), messages.bytes())) return;
+  if (messages.empty() || IsUtf8({messages.buffer->data(), messages.bytes()})) return;
   size_t kept = 0;
   for (size_t row = 0; row < messages.size(); ++row) {
-    if (simdjson::validate_utf8(messages[row])) {
+    if (IsUtf8(messages[row])) {
       messages.slices[kept] = messages.slices[row];
       batch.origins[kept++] = batch.origins[row];
     } else {
@@ -86,7 +86,7 @@ Bookmark RecordReader::bookmark() const {
   Bookmark bookmark = bookmark_;
   if (hash_ != nullptr) {
     const XXH128_hash_t digest = XXH3_128bits_digest(hash_);
-    bookmark.hash = std::format("{:016x}{:016x}", digest.high64, digest.low64);
+    bookmark.hash = fmt::format("{:016x}{:016x}", digest.high64, digest.low64);
   }
   return bookmark;
 }

@@ -1,12 +1,12 @@
 #include "formats/record_writer.h"
 
 #include <fcntl.h>
-#include <simdjson.h>
 
 #include "core/limits.h"
 #include "core/text.h"
 #include "formats/codecs.h"
 #include "formats/input_stream.h"
+#include "formats/json_minify.h"
 #include "formats/json_scanner.h"
 
 namespace headrace {
@@ -16,15 +16,6 @@ constexpr uint64_t kFlushBytes = uint64_t{16} << 20;
 
 bool SpansLines(std::string_view text) {
   return text.find('\n') != std::string_view::npos || text.find('\r') != std::string_view::npos;
-}
-
-/// Takes the white space out of valid JSON, and changes nothing else.
-void AppendMinified(std::string_view json, std::string& out) {
-  const size_t held = out.size();
-  out.resize(held + json.size() + simdjson::SIMDJSON_PADDING);
-  size_t size = 0;
-  std::ignore = simdjson::minify(json.data(), json.size(), out.data() + held, size);
-  out.resize(held + size);
 }
 
 }  // namespace

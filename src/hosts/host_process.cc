@@ -61,7 +61,7 @@ Status HostProcess::Share(const SharedBuffer& buffer) {
 }
 
 uint64_t HostProcess::PrivateMemory() const {
-  const Result<std::string> statm = ReadFile(std::format("/proc/{}/statm", pid_));
+  const Result<std::string> statm = ReadFile(fmt::format("/proc/{}/statm", pid_));
   if (!statm.ok()) return 0;
   const auto pages = Split(*statm, ' ');
   if (pages.size() < 3) return 0;
@@ -74,10 +74,10 @@ HostProcess::Ending HostProcess::Stop() {
   TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
   pid_ = 0;
 
-  std::string description = WIFSIGNALED(status) ? sigdescr_np(WTERMSIG(status)) : std::format("exit status {}", WEXITSTATUS(status));
+  std::string description = WIFSIGNALED(status) ? sigdescr_np(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status));
   std::array<char, 1024> said{};
   if (const Result<size_t> size = errors_.ReadAt(said, 0); size.ok() && *size > 0) {
-    description += std::format("; it said: {}", Trim({said.data(), *size}));
+    description += fmt::format("; it said: {}", Trim({said.data(), *size}));
   }
   return {WIFEXITED(status) && WEXITSTATUS(status) == protocol::kOutOfMemoryStatus, std::move(description)};
 }

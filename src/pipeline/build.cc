@@ -68,7 +68,7 @@ Result<Choice<Interface>> Choose(const std::vector<Component<Interface>>& known,
     return BadUsage("there is no {} of type `{}`", role, type->text).At(type->place).Hint("{}", Suggest(type->text, types));
   }
   std::erase_if(settings.children, [](const Setting& child) { return child.key == "type"; });
-  HR_ASSIGN(Options options, Options::Parse(found->options, settings, std::format("the {} {}", found->type, role)));
+  HR_ASSIGN(Options options, Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
   return Choice<Interface>{&*found, std::move(options)};
 }
 

@@ -57,7 +57,7 @@ Status Recipe::Set(std::string_view assignment) {
   std::string dotted(key);
   std::ranges::replace(dotted, '[', '.');
   std::erase(dotted, ']');
-  Assignment parsed{{}, std::string(assignment.substr(equals + 1)), std::format("--set {}", key)};
+  Assignment parsed{{}, std::string(assignment.substr(equals + 1)), fmt::format("--set {}", key)};
   for (const std::string_view part : Split(dotted, '.')) {
     // A property's name can have dots of its own.
     const size_t parts = parsed.path.size();

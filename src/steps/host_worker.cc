@@ -85,7 +85,7 @@ Status HostWorker::Process(const Messages& input, StepOutput& output, const Puls
         HR_TRY(Wait(std::min(kFirstRetryWait * (1 << std::min<uint64_t>(retries++, 16)), kLongestRetryWait), pulse));
         continue;
       }
-      failure->message += std::format(" (tried {} times)", retries + 1);
+      failure->message += fmt::format(" (tried {} times)", retries + 1);
     } else {
       if (setup_->serial) Log("warning: {} is restarting, and its globals start afresh", setup_->name);
       // A kill from outside, or memory that earlier records used up, is not this record's fault.
@@ -178,7 +178,7 @@ HostWorker::Reply HostWorker::Lose(Reply::Kind suspected) {
 
 Error HostWorker::Explain(const Reply& reply, std::string_view when, std::string_view time_option, milliseconds limit) const {
   if (reply.kind == Reply::Kind::kTimedOut) {
-    return Failed("the code ran past its time limit of {} {}", limit, when)
+    return Failed("the code ran past its time limit of {} s {}", std::chrono::duration<double>(limit).count(), when)
         .Hint("look for an endless loop, or raise the step's `{}`", time_option);
   }
   if (reply.kind == Reply::Kind::kOutOfMemory) {

@@ -45,7 +45,7 @@ std::string FileCursor::Stamp(const struct stat& info) {
   const nanoseconds tick = info.st_ctim.tv_nsec == 0 ? seconds(2) : std::chrono::milliseconds(20);
   const nanoseconds changed = seconds(info.st_ctim.tv_sec) + nanoseconds(info.st_ctim.tv_nsec);
   if (changed + tick > std::chrono::system_clock::now().time_since_epoch()) return "";
-  return std::format("{}:{}:{}", info.st_ino, info.st_size, changed.count());
+  return fmt::format("{}:{}:{}", info.st_ino, info.st_size, changed.count());
 }
 
 }  // namespace headrace

@@ -163,7 +163,7 @@ class FileSource final : public Source {
     bytes_counted_ = 0;
     split_ = next.split;
     for (int attempt = 0; next.split.empty(); ++attempt) {
-      split_ = Fingerprint(std::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
+      split_ = Fingerprint(fmt::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
       if (taken_splits_.insert(split_).second) break;
     }
     if (next.from.offset == 0) return {};

@@ -82,7 +82,7 @@ class FolderSink final : public RecordSink {
 
   /// Names sort in the order of their records, and never collide with another writer's.
   std::string NextName() const {
-    return std::format("{}{:08}-{:05}-{}{}", kFilePrefix, journal_.last().commit.id + 1, unprepared_.size(),
+    return fmt::format("{}{:08}-{:05}-{}{}", kFilePrefix, journal_.last().commit.id + 1, unprepared_.size(),
                        run_id_, ExtensionFor(layout().format, layout().compression));
   }
 

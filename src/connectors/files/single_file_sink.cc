@@ -15,7 +15,7 @@ class SingleFileSink final : public RecordSink {
   SingleFileSink(fs::path path, FileLayout layout)
       : RecordSink(path, layout),
         path_(std::move(path)),
-        draft_prefix_(std::format(".headrace-{}-", Fingerprint(path_.filename().native()))) {}
+        draft_prefix_(fmt::format(".headrace-{}-", Fingerprint(path_.filename().native()))) {}
 
   ~SingleFileSink() override {
     if (!unprepared_.empty()) unlink(unprepared_.c_str());

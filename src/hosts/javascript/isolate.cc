@@ -1,10 +1,12 @@
 #include "hosts/javascript/isolate.h"
 
 #include <libplatform/libplatform.h>
+#include <simdutf.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 #include "hosts/protocol.h"
@@ -42,6 +44,18 @@ LimitedAllocator& TheAllocator() {
   return allocator;
 }
 
+bool IsAscii(std::string_view bytes) {
+  // Most strings are a few words long, too short to repay a library call.
+  if (bytes.size() > 128) return simdutf::validate_ascii(bytes.data(), bytes.size());
+  uint64_t all = 0;
+  for (uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    all |= word;
+  }
+  for (const char byte : bytes) all |= static_cast<uint8_t>(byte);
+  return (all & 0x8080808080808080ULL) == 0;
+}
+
 v8::Local<v8::Context> Context() { return v8::Isolate::GetCurrent()->GetCurrentContext(); }
 
 }  // namespace
@@ -71,16 +85,38 @@ v8::Isolate* StartV8(size_t memory_limit) {
 
 bool TakeRefusedAllocation() { return std::exchange(TheAllocator().refused, false); }
 
+// V8's own conversions to and from UTF-8 go a byte at a time.
 v8::Local<v8::String> NewString(std::string_view utf8) {
-  return v8::String::NewFromUtf8(v8::Isolate::GetCurrent(), utf8.empty() ? "" : utf8.data(), v8::NewStringType::kNormal,
-                                 static_cast<int>(utf8.size()))
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (utf8.empty()) return v8::String::Empty(isolate);
+  if (IsAscii(utf8)) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(utf8.data());
+    return v8::String::NewFromOneByte(isolate, bytes, v8::NewStringType::kNormal, static_cast<int>(utf8.size())).ToLocalChecked();
+  }
+  const auto units = std::make_unique_for_overwrite<char16_t[]>(utf8.size());
+  const size_t count = simdutf::convert_utf8_to_utf16(utf8.data(), utf8.size(), units.get());
+  return v8::String::NewFromTwoByte(isolate, reinterpret_cast<const uint16_t*>(units.get()), v8::NewStringType::kNormal, static_cast<int>(count))
       .ToLocalChecked();
+}
+
+size_t WriteUtf8(v8::Isolate* isolate, v8::Local<v8::String> text, char* out) {
+  {
+    const v8::String::ValueView view(isolate, text);
+    if (view.is_one_byte()) {
+      const std::string_view latin1(reinterpret_cast<const char*>(view.data8()), view.length());
+      return IsAscii(latin1) ? latin1.copy(out, latin1.size()) : simdutf::convert_latin1_to_utf8(latin1.data(), latin1.size(), out);
+    }
+    const size_t size = simdutf::convert_utf16_to_utf8(reinterpret_cast<const char16_t*>(view.data16()), view.length(), out);
+    if (size > 0) return size;
+  }
+  return text->WriteUtf8V2(isolate, out, Utf8Capacity(text), v8::String::WriteFlags::kReplaceInvalidUtf8);
 }
 
 std::string ToUtf8(v8::Local<v8::Value> string) {
   if (string.IsEmpty() || !string->IsString()) return "";
-  const v8::String::Utf8Value text(v8::Isolate::GetCurrent(), string);
-  return {*text, text.length()};
+  std::string text(Utf8Capacity(string.As<v8::String>()), '\0');
+  text.resize(WriteUtf8(v8::Isolate::GetCurrent(), string.As<v8::String>(), text.data()));
+  return text;
 }
 
 v8::Local<v8::Value> ToJavaScript(const Json& value) {
@@ -113,7 +149,7 @@ void Locate(v8::Local<v8::Message> message, Error& error) {
     if (place.path.empty()) continue;
     if (error.place.path.empty()) error.place = place;
     const std::string function = ToUtf8(frame->GetFunctionName());
-    error.stack += std::format("{}    at {} ({})", error.stack.empty() ? "" : "\n",
+    error.stack += fmt::format("{}    at {} ({})", error.stack.empty() ? "" : "\n",
                                function.empty() ? "<anonymous>" : function, place.ToString());
   }
   if (const std::string path = ToUtf8(message->GetScriptResourceName()); error.place.path.empty() && !path.empty()) {

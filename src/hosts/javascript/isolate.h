@@ -17,6 +17,10 @@ v8::Isolate* StartV8(size_t memory_limit);
 bool TakeRefusedAllocation();
 
 v8::Local<v8::String> NewString(std::string_view utf8);
+inline size_t Utf8Capacity(v8::Local<v8::String> text) { return size_t{3} * text->Length(); }
+/// `out` has room for Utf8Capacity. Half a surrogate pair becomes U+FFFD. Returns the size.
+size_t WriteUtf8(v8::Isolate* isolate, v8::Local<v8::String> text, char* out);
+/// Empty for anything but a string.
 std::string ToUtf8(v8::Local<v8::Value> string);
 v8::Local<v8::Value> ToJavaScript(const Json& value);
 v8::Local<v8::Value> Get(v8::Local<v8::Value> object, std::string_view key);

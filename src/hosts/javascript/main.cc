@@ -26,6 +26,7 @@ class JavaScript final : public Language {
  public:
   Result<Json> Load(const Json& settings) override {
     memory_limit_ = settings["memory_limit"];
+    v8::V8::SetFlagsFromString(settings["properties"].value("v8", "--single-threaded").c_str()); // TEMP
     isolate_ = StartV8(memory_limit_);
     HR_TRY(ConfineToComputation());
     const v8::HandleScope handles(isolate_);
@@ -125,9 +126,9 @@ class JavaScript final : public Language {
   }
 
   void EmitEdited(Local<v8::String> edits, RecordOutput& output) {
-    const size_t capacity = CapacityFor(edits);
+    const size_t capacity = Utf8Capacity(edits);
     if (edits_.size() < capacity) edits_.resize(capacity);
-    const size_t size = edits->WriteUtf8V2(isolate_, edits_.data(), capacity);
+    const size_t size = WriteUtf8(isolate_, edits, edits_.data());
     if (char* out = output.Reserve(partial_->Plan({edits_.data(), size}))) output.Emit(partial_->Write(out), true);
   }
 
@@ -169,13 +170,11 @@ class JavaScript final : public Language {
     }
   }
 
-  static size_t CapacityFor(Local<v8::String> text) { return size_t{3} * text->Length(); }
-
   void EmitText(Local<v8::String> text, bool is_json, RecordOutput& output) const {
     if (std::cmp_greater(text->Length(), kMaxRecordBytes)) {
       output.Fail(RecordTooLarge(text->Utf8LengthV2(isolate_)));
-    } else if (char* out = output.Reserve(CapacityFor(text))) {
-      output.Emit(text->WriteUtf8V2(isolate_, out, CapacityFor(text), v8::String::WriteFlags::kReplaceInvalidUtf8), is_json);
+    } else if (char* out = output.Reserve(Utf8Capacity(text))) {
+      output.Emit(WriteUtf8(isolate_, text, out), is_json);
     }
   }
 
@@ -188,7 +187,7 @@ class JavaScript final : public Language {
     Local<Value> description;
     if (!CallMethod(runtime_.Get(isolate_), "describe", {thrown}).ToLocal(&description)) return {error, false};
     error.message = ToUtf8(Get(description, "message"));
-    if (TakeRefusedAllocation()) error.message += std::format(" (the memory limit is {} MiB)", memory_limit_ >> 20);
+    if (TakeRefusedAllocation()) error.message += fmt::format(" (the memory limit is {} MiB)", memory_limit_ >> 20);
     return {error, Get(description, "isRetry")->IsTrue()};
   }
 

@@ -5,7 +5,7 @@
 namespace headrace::javascript {
 namespace {
 
-// An edit is a line: its operation, its slot as two base-64 digits from '0', and any JSON.
+// An edit is a newline, its operation, its slot as two base-64 digits from '0', and any JSON.
 constexpr char kReplace = '=';
 constexpr char kDelete = '-';
 constexpr char kAppend = '+';
@@ -64,8 +64,9 @@ size_t PartialRecord::Plan(std::string_view edits) {
   size_t bytes = scanner_.text().size();
   edits_.clear();
   while (!edits.empty()) {
+    edits.remove_prefix(1);
     const std::string_view line = edits.substr(0, edits.find('\n'));
-    edits.remove_prefix(line.size() + 1);
+    edits.remove_prefix(line.size());
     const auto slot = static_cast<uint32_t>(((line[1] - '0') << 6) + (line[2] - '0'));
     Edit edit{line[0], slot, members[slot].key, members[slot].end, line.substr(3)};
     if (edit.operation == kReplace) edit.begin = members[slot].value;

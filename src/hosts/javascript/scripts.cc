@@ -13,7 +13,7 @@ Error ToError(const Json& finding) {
 
 std::string Cite(const Json& finding) {
   const Error error = ToError(finding);
-  return std::format("{}: {}", error.place.ToString(), error.message);
+  return fmt::format("{}: {}", error.place.ToString(), error.message);
 }
 
 struct FieldLists {
@@ -80,7 +80,7 @@ std::vector<std::string> DescribePlan(const Json& plan, const Json& settings) {
     ListFields(plan["root"], "", lists);
     lines.emplace_back(plan["root"]["children"].empty() ? "fast path: touches no field" : "fast path: touches only these fields");
     for (const auto& [verb, paths] : {std::pair("reads", lists.read), {"writes", lists.written}, {"deletes", lists.deleted}}) {
-      if (!paths.empty()) lines.push_back(std::format("{}: {}", verb, Join(paths, ", ")));
+      if (!paths.empty()) lines.push_back(fmt::format("{}: {}", verb, Join(paths, ", ")));
     }
   }
   if (!plan.contains("state")) {

@@ -125,7 +125,7 @@ export function install(natives: Natives, options: Options): Runtime {
     },
     fastCaller(entry, root, kinds) {
       const encode = (value: unknown): string | undefined => numbers.stringify(value);
-      const compiled = compilePartialRecord(root, kinds, encode, (text) => {
+      const compiled = compilePartialRecord(root, kinds, encode, options.bigNumbers !== "string", (text) => {
         partial = compiled;
         return call(entry, text ?? TEXT_TOKEN);
       });

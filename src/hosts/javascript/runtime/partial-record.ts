@@ -33,7 +33,7 @@ const nameOf = (prefix: string, field: SlottedField): string => prefix + String(
 const kindOf = (field: SlottedField): string => `kinds[${String(field.slot)}]`;
 
 function editOf(operation: "=" | "-" | "+", { slot }: SlottedField): string {
-  return nativeStringify(operation + String.fromCharCode(48 + (slot >> 6), 48 + (slot & 63))) ?? "";
+  return nativeStringify("\n" + operation + String.fromCharCode(48 + (slot >> 6), 48 + (slot & 63))) ?? "";
 }
 
 function canChange(field: SlottedField): boolean {
@@ -55,8 +55,19 @@ function builder(field: SlottedField): string {
   }`;
 }
 
+/** Code sets the same few strings over and over, so the edit for the last one is kept. */
+function setEdit(operation: "=" | "+", child: SlottedField, otherwise: string): string {
+  const last = nameOf(operation === "=" ? "lastReplaced" : "lastAppended", child);
+  return `if (typeof value === "string" && value === ${last}.value) edits += ${last}.edit;
+    else if ((json = encode(value)) === undefined) { ${otherwise} }
+    else {
+      edits += json = ${editOf(operation, child)} + json;
+      if (remembers && typeof value === "string") ${last}.value = value, ${last}.edit = json;
+    }`;
+}
+
 function appendEdit(child: SlottedField): string {
-  return `if ((json = encode(object[${keyOf(child)}])) !== undefined) edits += ${editOf("+", child)} + json + "\\n";`;
+  return `{ const value = object[${keyOf(child)}]; ${setEdit("+", child, "")} }`;
 }
 
 /** For the members that the record did not have, or that were deleted and then set again. */
@@ -73,14 +84,13 @@ function appendEdits(written: SlottedField[]): string {
 }
 
 function inPlaceEdits(child: SlottedField): string {
-  const remove = `edits += ${editOf("-", child)} + "\\n";`;
+  const remove = `edits += ${editOf("-", child)};`;
   return `if (${kindOf(child)} !== ${ABSENT}) {
     const value = object[${keyOf(child)}];
     if (${child.written ? nameOf("moved", child) : "false"}) ${remove}
     else if (typeof value === "object" && value !== null && value[${MARK}] === INNER) edits += ${nameOf("edits", child)}(value);
     else if (${kindOf(child)} === ${VALUE} && value === ${nameOf("value", child)}) {}
-    else if ((json = encode(value)) === undefined) ${remove}
-    else edits += ${editOf("=", child)} + json + "\\n";
+    else ${setEdit("=", child, remove)}
   }`;
 }
 
@@ -100,12 +110,15 @@ export function compilePartialRecord(
   root: SlottedField,
   kinds: Uint8Array,
   encode: (value: unknown) => string | undefined,
+  /** Whether a string is always encoded alike. */
+  remembers: boolean,
   call: (text: string | undefined) => unknown,
 ): PartialRecord {
   const fields = flatten(root);
   const source = `"use strict";
     const ROOT = {}, INNER = {};
     var ${fields.map((field) => nameOf("value", field)).join(", ")};
+    const ${fields.flatMap((field) => [nameOf("lastReplaced", field), nameOf("lastAppended", field)]).map((name) => `${name} = { value: undefined, edit: "" }`).join(", ")};
     ${fields.map(builder).join("\n")}
     ${fields.map(editLister).join("\n")}
     return {
@@ -118,6 +131,6 @@ export function compilePartialRecord(
       listEdits: edits0,
     };`;
   // eslint-disable-next-line @typescript-eslint/no-implied-eval -- keys enter the source only as JSON strings
-  const make = new Function("kinds", "parse", "encode", "call", source) as (...given: unknown[]) => PartialRecord;
-  return make(kinds, nativeParse, encode, call);
+  const make = new Function("kinds", "parse", "encode", "remembers", "call", source) as (...given: unknown[]) => PartialRecord;
+  return make(kinds, nativeParse, encode, remembers, call);
 }
