@@ -25,6 +25,8 @@ export const BODIES = [
   ["if (o.a.length || o.b[0].c) return", "a.length:r b.0.c:r"],
   ["o.a[0] = 1; delete o.b['7']; delete o.c.toJSON; delete o.d.__proto__", "a:r* b:r* c:r* d:r*"],
   ["o.a['\\ud800']", "a:r*"],
+  ["o.a['\\0']; o.b['\\0'] = 1", "a:r* b:r*"],
+  ["'__proto__' in o.a; Object.hasOwn(o.b, '__proto__')", "a:r* b:r*"],
   ["o.a = o.b", "a:w b:r*"],
   ["o.a.b = 1; var list = [o.a]", "a:r*"],
   ["o.a.trim(); o.b.missing?.()", "a:r* b:r*"],

@@ -58,10 +58,12 @@ export function touch(
   access: Access,
 ): Value {
   if (parent.whole || world.whole) return world.record;
-  // These change the order of keys or how the object is written, and UTF-8 cannot spell a lone surrogate.
-  const isSpecial = access !== "read" && /^(?:\d+|__proto__|toJSON)$/.test(name);
-  if (isSpecial || !name.isWellFormed())
-    return escapeOne(world, parent, node, `has its key "${name.toWellFormed()}" changed`);
+  // These change the order of keys or how the object is written.
+  const isSpecial = access !== "read" && /^(?:\d+|toJSON)$/.test(name);
+  if (isSpecial || !canBeInPartialObject(name)) {
+    const verb = access === "read" ? "read" : "changed";
+    return escapeOne(world, parent, node, `has its key ${JSON.stringify(name)} ${verb}`);
+  }
 
   let child = parent.children.get(name);
   if (!child) {
@@ -72,6 +74,14 @@ export function touch(
   }
   child[access] = true;
   return child;
+}
+
+/**
+ * The runtime marks partial objects with "\0" and builds them by assignment, which for `__proto__`
+ * sets the prototype. UTF-8 cannot spell a lone surrogate.
+ */
+function canBeInPartialObject(name: string): boolean {
+  return name !== "\0" && name !== "__proto__" && name.isWellFormed();
 }
 
 /** An expression that is applied to its own result, like `x = x.next`, would make paths without end. */
