@@ -61,11 +61,12 @@ Result<std::unique_ptr<Catalog>> Catalog::Open(const fs::path& state) {
   }
   std::unique_ptr<Catalog> catalog(new Catalog(state, nullptr));
   HR_TRY(catalog->Access([&] {
-    catalog->database_ = std::make_unique<SQLite::Database>(path.string(), SQLite::OPEN_READWRITE, kBusyMilliseconds);
+    catalog->database_ = std::make_unique<SQLite::Database>(path.string(), SQLite::OPEN_READWRITE,
+                                                            kBusyMilliseconds);
     // A rollback journal, unlike a write-ahead log, keeps no copy of a discarded letter.
     catalog->database_->exec(
         "PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON; PRAGMA main.secure_delete = ON;"
-        "PRAGMA temp.journal_mode = MEMORY;");
+        "PRAGMA temp.secure_delete = OFF; PRAGMA main.page_size = 16384;");
     return catalog->Migrate();
   }));
   return catalog;
@@ -78,7 +79,8 @@ Status Catalog::Migrate() {
   if (version() > kMigrations.size()) {
     return Failed("the state folder {} was written by a newer Headrace", DisplayPath(state_));
   }
-  for (size_t next = version(); next < kMigrations.size(); ++next) database_->exec(kMigrations[next]);
+  for (size_t next = version(); next < kMigrations.size(); ++next)
+    database_->exec(kMigrations[next]);
   database_->exec(fmt::format("PRAGMA user_version = {}", kMigrations.size()));
   transaction.commit();
   return {};
@@ -87,8 +89,11 @@ Status Catalog::Migrate() {
 Result<std::vector<PipelineRecord>> Catalog::Pipelines() {
   return Access([&]() -> Result<std::vector<PipelineRecord>> {
     std::vector<PipelineRecord> pipelines;
-    for (auto row = Query(*database_, "SELECT id, key, recipe, last_commit FROM pipelines ORDER BY id"); row.executeStep();) {
-      pipelines.push_back({row.getColumn(0).getInt64(), row.getColumn(1), row.getColumn(2), static_cast<uint64_t>(row.getColumn(3).getInt64())});
+    for (auto row =
+             Query(*database_, "SELECT id, key, recipe, last_commit FROM pipelines ORDER BY id");
+         row.executeStep();) {
+      pipelines.push_back({row.getColumn(0).getInt64(), row.getColumn(1), row.getColumn(2),
+                           static_cast<uint64_t>(row.getColumn(3).getInt64())});
     }
     return pipelines;
   });
@@ -112,9 +117,12 @@ Result<Checkpoint> Catalog::CheckpointOf(int64_t pipeline, const std::string& si
 
 Checkpoint Catalog::ReadCheckpoint(int64_t pipeline, const std::string& sink) {
   Checkpoint checkpoint;
-  auto row = Query(*database_, "SELECT split, records, cursor FROM positions WHERE pipeline = ? AND sink = ?", pipeline, sink);
+  auto row = Query(*database_,
+                   "SELECT split, records, cursor FROM positions WHERE pipeline = ? AND sink = ?",
+                   pipeline, sink);
   while (row.executeStep()) {
-    checkpoint[row.getColumn(0)] = {static_cast<uint64_t>(row.getColumn(1).getInt64()), row.getColumn(2)};
+    checkpoint[row.getColumn(0)] = {static_cast<uint64_t>(row.getColumn(1).getInt64()),
+                                    row.getColumn(2)};
   }
   return checkpoint;
 }
@@ -122,8 +130,11 @@ Checkpoint Catalog::ReadCheckpoint(int64_t pipeline, const std::string& sink) {
 Result<Samples> Catalog::SamplesOf(int64_t pipeline) {
   return Access([&]() -> Result<Samples> {
     Samples samples;
-    auto row = Query(*database_, "SELECT stage, original FROM samples WHERE pipeline = ? ORDER BY rowid", pipeline);
-    while (row.executeStep()) samples[row.getColumn(0).getUInt()].push_back(row.getColumn(1).getString());
+    auto row =
+        Query(*database_, "SELECT stage, original FROM samples WHERE pipeline = ? ORDER BY rowid",
+              pipeline);
+    while (row.executeStep())
+      samples[row.getColumn(0).getUInt()].push_back(row.getColumn(1).getString());
     return samples;
   });
 }
@@ -144,12 +155,15 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
     SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
     HR_TRY(SettleLetters(decision));
     for (const auto& [stage, originals] : decision.samples) {
-      Query(*database_, "DELETE FROM samples WHERE pipeline = ? AND stage = ?", pipeline, stage).exec();
+      Query(*database_, "DELETE FROM samples WHERE pipeline = ? AND stage = ?", pipeline, stage)
+          .exec();
       auto insert = Query(*database_, "INSERT INTO samples VALUES (?, ?, ?)");
-      for (const std::string& original : originals) Bind(insert, pipeline, stage, Blob{original}).exec();
+      for (const std::string& original : originals)
+        Bind(insert, pipeline, stage, Blob{original}).exec();
     }
 
-    auto count = Query(*database_, "SELECT count(*) FROM dead_letters WHERE pipeline = ?", pipeline);
+    auto count =
+        Query(*database_, "SELECT count(*) FROM dead_letters WHERE pipeline = ?", pipeline);
     count.executeStep();
     const int64_t dead_letters = count.getColumn(0);
     count.reset();
@@ -159,9 +173,15 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
         Checkpoint checkpoint = ReadCheckpoint(pipeline, commit.sink);
         HR_TRY(Advance(checkpoint, commit.moves));
       }
-      Query(*database_, "INSERT INTO pending_commits VALUES (?, ?, ?, ?)", pipeline, commit.sink, Blob{commit.prepared}, Dump(commit.moves)).exec();
+      Query(*database_, "INSERT INTO pending_commits VALUES (?, ?, ?, ?)", pipeline, commit.sink,
+            Blob{commit.prepared}, Dump(commit.moves))
+          .exec();
     }
-    Query(*database_, "UPDATE pipelines SET last_commit = ?, recipe = coalesce(nullif(?, ''), recipe) WHERE id = ?", decision.id, decision.recipe, pipeline).exec();
+    Query(*database_,
+          "UPDATE pipelines SET last_commit = ?, recipe = coalesce(nullif(?, ''), recipe) WHERE id "
+          "= ?",
+          decision.id, decision.recipe, pipeline)
+        .exec();
     transaction.commit();
     return {};
   });
@@ -170,9 +190,13 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
 Result<std::vector<PendingCommit>> Catalog::Pending(int64_t pipeline) {
   return Access([&]() -> Result<std::vector<PendingCommit>> {
     std::vector<PendingCommit> pending;
-    auto row = Query(*database_, "SELECT sink, prepared, moves FROM pending_commits WHERE pipeline = ? ORDER BY rowid", pipeline);
+    auto row =
+        Query(*database_,
+              "SELECT sink, prepared, moves FROM pending_commits WHERE pipeline = ? ORDER BY rowid",
+              pipeline);
     while (row.executeStep()) {
-      pending.push_back({row.getColumn(0), row.getColumn(1).getString(), Json::parse(row.getColumn(2).getString())});
+      pending.push_back({row.getColumn(0), row.getColumn(1).getString(),
+                         Json::parse(row.getColumn(2).getString())});
     }
     return pending;
   });
@@ -182,8 +206,11 @@ Status Catalog::Complete(int64_t pipeline, const PendingCommit& commit) {
   return Access([&] {
     SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
     auto store = Query(*database_, "INSERT OR REPLACE INTO positions VALUES (?, ?, ?, ?, ?)");
-    for (const auto& [split, move] : commit.moves) Bind(store, pipeline, commit.sink, split, move.to.records, move.to.cursor).exec();
-    Query(*database_, "DELETE FROM pending_commits WHERE pipeline = ? AND sink = ?", pipeline, commit.sink).exec();
+    for (const auto& [split, move] : commit.moves)
+      Bind(store, pipeline, commit.sink, split, move.to.records, move.to.cursor).exec();
+    Query(*database_, "DELETE FROM pending_commits WHERE pipeline = ? AND sink = ?", pipeline,
+          commit.sink)
+        .exec();
     transaction.commit();
     return Status();
   });

@@ -48,7 +48,8 @@ struct Decision {
   Samples samples{};
 };
 
-/// The state folder's database. One thread at a time uses a Catalog; processes may share the folder.
+/// The state folder's database. One thread at a time uses a Catalog; processes may share the
+/// folder.
 class Catalog {
  public:
   static bool Exists(const fs::path& state);
@@ -68,7 +69,7 @@ class Catalog {
   Status Reset(int64_t pipeline);
 
   /// Holds letters for the next Decide. They vanish if the process does.
-  Status Stage(const std::vector<DeadLetter>& letters);
+  Status Stage(std::vector<DeadLetter> letters);
 
   /// Given the number of dead letters that the commit leaves, prepares the sinks.
   using PrepareSinks = std::function<Result<std::vector<PendingCommit>>(uint64_t dead_letters)>;
@@ -84,7 +85,8 @@ class Catalog {
   /// Passes over any that have gone.
   Status ReadLetters(std::span<const int64_t> ids, const std::function<Status(DeadLetter&)>& take);
   /// Passes the original bytes to `take`, in pieces.
-  Status ReadOriginal(const DeadLetter& letter, const std::function<Status(std::string_view)>& take);
+  Status ReadOriginal(const DeadLetter& letter,
+                      const std::function<Status(std::string_view)>& take);
   Status Discard(const std::vector<int64_t>& ids);
 
  private:
@@ -94,12 +96,15 @@ class Catalog {
   template <typename Body>
   auto Access(Body&& body) -> decltype(body());
   Status Migrate();
+  void SpillHeldLetters();
   Status SettleLetters(const Decision& decision);
   Status StoreOverflow(int64_t pipeline, const DeadLetter& letter);
   Checkpoint ReadCheckpoint(int64_t pipeline, const std::string& sink);
 
   fs::path state_;
   std::unique_ptr<SQLite::Database> database_;
+  std::vector<DeadLetter> held_;
+  size_t held_bytes_ = 0;
   std::vector<DeadLetter> staged_overflows_;
 };
 

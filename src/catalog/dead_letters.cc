@@ -11,55 +11,74 @@
 namespace headrace {
 namespace {
 
+constexpr size_t kMaxHeldBytes = size_t{8} << 20;
 constexpr size_t kOverflowPartBytes = size_t{8} << 20;
 
 constexpr std::string_view kIdentity = "split, record, output, sinks";
-constexpr std::string_view kDetails = "split_name, line, stage, step_index, step, code_version, error, failed_at, input, original";
-
-void CreateStagingTable(SQLite::Database& database) {
-  database.exec(fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
-}
+constexpr std::string_view kDetails =
+    "split_name, line, stage, step_index, step, code_version, error, failed_at, input, original";
 
 }  // namespace
 
-Status Catalog::Stage(const std::vector<DeadLetter>& letters) {
+Status Catalog::Stage(std::vector<DeadLetter> letters) {
+  const std::string now = fmt::format(
+      "{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
+  for (DeadLetter& letter : letters) {
+    letter.failed_at = now;
+    if (letter.overflow) staged_overflows_.push_back(letter);
+    held_bytes_ += sizeof letter + letter.original.size() + letter.input.value_or("").size() +
+                   letter.error.message.size();
+    held_.push_back(std::move(letter));
+  }
+  if (held_bytes_ < kMaxHeldBytes) return {};
   return Access([&] {
-    const std::string now = fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
     SQLite::Transaction transaction(*database_);
-    CreateStagingTable(*database_);
-    auto insert = Query(*database_, "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
-    for (const DeadLetter& letter : letters) {
-      Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks), letter.split_name,
-           letter.origin.line, letter.stage, letter.step_index, letter.step, letter.code_version,
-           Dump(letter.error), now, letter.input.has_value(), Blob{letter.input ? *letter.input : std::string_view()},
-           Blob{letter.original})
-          .exec();
-      if (letter.overflow) staged_overflows_.push_back(letter);
-    }
+    SpillHeldLetters();
     transaction.commit();
     return Status();
   });
 }
 
+/// A temporary table is private to this connection, and goes to disk when it is large.
+void Catalog::SpillHeldLetters() {
+  database_->exec(
+      fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
+  auto insert =
+      Query(*database_,
+            "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
+  for (const DeadLetter& letter : std::exchange(held_, {})) {
+    Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks),
+         letter.split_name, letter.origin.line, letter.stage, letter.step_index, letter.step,
+         letter.code_version, Dump(letter.error), letter.failed_at, letter.input.has_value(),
+         Blob{letter.input ? *letter.input : std::string_view()}, Blob{letter.original})
+        .exec();
+  }
+  held_bytes_ = 0;
+}
+
 /// A record that has failed again renews its letter. Those that were tried and not renewed go.
 Status Catalog::SettleLetters(const Decision& decision) {
-  CreateStagingTable(*database_);
+  SpillHeldLetters();
   std::string renewed;
-  for (const std::string_view column : Split(kDetails, ',')) renewed += fmt::format(", {0} = excluded.{0}", Trim(column));
+  for (const std::string_view column : Split(kDetails, ','))
+    renewed += fmt::format(", {0} = excluded.{0}", Trim(column));
   Query(*database_,
-        fmt::format("INSERT INTO dead_letters (pipeline, commit_id, {}, {}) SELECT ?1, ?2, * FROM staged WHERE true ORDER BY rowid"
+        fmt::format("INSERT INTO dead_letters (pipeline, commit_id, {}, {}) SELECT ?1, ?2, * FROM "
+                    "staged WHERE true ORDER BY rowid"
                     " ON CONFLICT DO UPDATE SET attempts = attempts + 1, commit_id = ?2{}",
                     kIdentity, kDetails, renewed),
         decision.pipeline, decision.id)
       .exec();
-  database_->exec("DROP TABLE staged");
-  for (const DeadLetter& letter : std::exchange(staged_overflows_, {})) HR_TRY(StoreOverflow(decision.pipeline, letter));
+  database_->exec("DELETE FROM staged");
+  for (const DeadLetter& letter : std::exchange(staged_overflows_, {}))
+    HR_TRY(StoreOverflow(decision.pipeline, letter));
 
   auto settle_range = Query(*database_,
                             "DELETE FROM dead_letters WHERE pipeline = ? AND split = ?"
                             " AND record > ? AND record <= ? AND commit_id < ?");
   for (const auto& [split, move] : decision.covered) {
-    Bind(settle_range, decision.pipeline, split, move.from.records, move.to.records, decision.id).exec();
+    Bind(settle_range, decision.pipeline, split, move.from.records, move.to.records, decision.id)
+        .exec();
   }
   auto settle = Query(*database_, "DELETE FROM dead_letters WHERE id = ? AND commit_id < ?");
   for (const int64_t id : decision.replayed) Bind(settle, id, decision.id).exec();
@@ -67,8 +86,10 @@ Status Catalog::SettleLetters(const Decision& decision) {
 }
 
 Status Catalog::StoreOverflow(int64_t pipeline, const DeadLetter& letter) {
-  auto found = Query(*database_, fmt::format("SELECT id FROM dead_letters WHERE (pipeline, {}) = (?, ?, ?, ?, ?)", kIdentity),
-                     pipeline, letter.split, letter.origin.record, letter.output, Dump(letter.sinks));
+  auto found = Query(
+      *database_,
+      fmt::format("SELECT id FROM dead_letters WHERE (pipeline, {}) = (?, ?, ?, ?, ?)", kIdentity),
+      pipeline, letter.split, letter.origin.record, letter.output, Dump(letter.sinks));
   found.executeStep();
   const int64_t id = found.getColumn(0);
   Query(*database_, "DELETE FROM overflows WHERE letter = ?", id).exec();
@@ -84,25 +105,31 @@ Status Catalog::StoreOverflow(int64_t pipeline, const DeadLetter& letter) {
 
 Result<std::vector<int64_t>> Catalog::FindLetters(const LetterFilter& filter) {
   return Access([&]() -> Result<std::vector<int64_t>> {
-    auto row = Query(*database_,
-                     "SELECT id FROM dead_letters WHERE ?1 IN (0, pipeline)"
-                     " AND (?2 = '[]' OR id IN (SELECT value FROM json_each(?2)))"
-                     " ORDER BY pipeline, min(id) OVER (PARTITION BY pipeline, split), record, output, sinks",
-                     filter.pipeline.value_or(0), Dump(filter.ids));
+    auto row = Query(
+        *database_,
+        "SELECT id FROM dead_letters WHERE ?1 IN (0, pipeline)"
+        " AND (?2 = '[]' OR id IN (SELECT value FROM json_each(?2)))"
+        " ORDER BY pipeline, min(id) OVER (PARTITION BY pipeline, split), record, output, sinks",
+        filter.pipeline.value_or(0), Dump(filter.ids));
     std::vector<int64_t> ids;
     while (row.executeStep()) ids.push_back(row.getColumn(0));
     return ids;
   });
 }
 
-Status Catalog::ReadLetters(std::span<const int64_t> ids, const std::function<Status(DeadLetter&)>& take) {
+Status Catalog::ReadLetters(std::span<const int64_t> ids,
+                            const std::function<Status(DeadLetter&)>& take) {
   return Access([&]() -> Status {
-    auto row = Query(*database_, "SELECT *, (SELECT sum(length(bytes)) FROM overflows WHERE letter = id) AS overflow"
-                                 " FROM dead_letters WHERE id = ?");
+    auto row =
+        Query(*database_,
+              "SELECT *, (SELECT sum(length(bytes)) FROM overflows WHERE letter = id) AS overflow"
+              " FROM dead_letters WHERE id = ?");
     for (const int64_t id : ids) {
       if (!Bind(row, id).executeStep()) continue;
       const auto text = [&](const char* column) { return row.getColumn(column).getString(); };
-      const auto number = [&](const char* column) { return static_cast<uint64_t>(row.getColumn(column).getInt64()); };
+      const auto number = [&](const char* column) {
+        return static_cast<uint64_t>(row.getColumn(column).getInt64());
+      };
       DeadLetter letter{
           .split = text("split"),
           .origin = {number("record"), number("line")},
@@ -130,10 +157,12 @@ Status Catalog::ReadLetters(std::span<const int64_t> ids, const std::function<St
   });
 }
 
-Status Catalog::ReadOriginal(const DeadLetter& letter, const std::function<Status(std::string_view)>& take) {
+Status Catalog::ReadOriginal(const DeadLetter& letter,
+                             const std::function<Status(std::string_view)>& take) {
   if (letter.overflow_bytes == 0) return take(letter.original);
   return Access([&]() -> Status {
-    auto row = Query(*database_, "SELECT bytes FROM overflows WHERE letter = ? ORDER BY part", letter.id);
+    auto row =
+        Query(*database_, "SELECT bytes FROM overflows WHERE letter = ? ORDER BY part", letter.id);
     while (row.executeStep()) HR_TRY(take(row.getColumn(0).getString()));
     return {};
   });
@@ -141,7 +170,9 @@ Status Catalog::ReadOriginal(const DeadLetter& letter, const std::function<Statu
 
 Status Catalog::Discard(const std::vector<int64_t>& ids) {
   return Access([&] {
-    Query(*database_, "DELETE FROM dead_letters WHERE id IN (SELECT value FROM json_each(?))", Dump(ids)).exec();
+    Query(*database_, "DELETE FROM dead_letters WHERE id IN (SELECT value FROM json_each(?))",
+          Dump(ids))
+        .exec();
     return Status();
   });
 }

@@ -20,7 +20,8 @@ SQLite::Statement& Bind(SQLite::Statement& statement, const Values&... values) {
   int index = 0;
   const auto bind = [&]<typename Value>(const Value& value) {
     if constexpr (std::is_same_v<Value, Blob>) {
-      statement.bindNoCopy(++index, value.bytes.empty() ? "" : value.bytes.data(), static_cast<int>(value.bytes.size()));
+      statement.bindNoCopy(++index, value.bytes.empty() ? "" : value.bytes.data(),
+                           static_cast<int>(value.bytes.size()));
     } else if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
       statement.bind(++index, static_cast<int64_t>(value));
     } else {
@@ -32,7 +33,8 @@ SQLite::Statement& Bind(SQLite::Statement& statement, const Values&... values) {
 }
 
 template <typename... Values>
-SQLite::Statement Query(SQLite::Database& database, const std::string& sql, const Values&... values) {
+SQLite::Statement Query(SQLite::Database& database, const std::string& sql,
+                        const Values&... values) {
   SQLite::Statement statement(database, sql);
   if constexpr (sizeof...(values) > 0) Bind(statement, values...);
   return statement;
@@ -43,7 +45,8 @@ auto Catalog::Access(Body&& body) -> decltype(body()) {
   try {
     return std::forward<Body>(body)();
   } catch (const std::exception& exception) {
-    Error error = Failed("cannot use the state folder {}: {}", DisplayPath(state_), exception.what());
+    Error error =
+        Failed("cannot use the state folder {}: {}", DisplayPath(state_), exception.what());
     const auto* sqlite = dynamic_cast<const SQLite::Exception*>(&exception);
     if (sqlite != nullptr && sqlite->getErrorCode() == SQLITE_FULL) error.hint = kDiskFullHint;
     return error;

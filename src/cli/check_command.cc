@@ -31,8 +31,10 @@ Result<ExitStatus> Check(PipelineFlags flags) {
 
 void AddCheckCommand(CLI::App& app, Action& action) {
   const auto flags = std::make_shared<PipelineFlags>();
-  CLI::App& command = *app.add_subcommand("check", "Load a pipeline or a function, and say what its code touches; move no data");
-  command.add_option("target", flags->file, "A pipeline file, or code")->type_name("PIPELINE.yaml|FILE[:NAME]");
+  CLI::App& command = *app.add_subcommand(
+      "check", "Load a pipeline or a function, and say what its code touches; move no data");
+  command.add_option("target", flags->file, "A pipeline file, or code")
+      ->type_name("PIPELINE.yaml|FILE[:NAME]");
   flags->AddTo(command);
   OnChosen(command, action, [flags] { return Check(*flags); });
 }

@@ -33,15 +33,18 @@ struct Selection {
   /// In the catalog's order. Pipelines with no letter selected are left out.
   std::vector<std::pair<PipelineRecord, std::vector<int64_t>>> letters{};
 
-  Status ForEach(const std::function<Status(const DeadLetter&, const PipelineRecord&)>& take) const {
+  Status ForEach(
+      const std::function<Status(const DeadLetter&, const PipelineRecord&)>& take) const {
     for (const auto& [pipeline, ids] : letters) {
-      HR_TRY(catalog->ReadLetters(ids, [&](const DeadLetter& letter) { return take(letter, pipeline); }));
+      HR_TRY(catalog->ReadLetters(
+          ids, [&](const DeadLetter& letter) { return take(letter, pipeline); }));
     }
     return {};
   }
 };
 
-/// Sorts the targets into ids and a pipeline file, and returns the key of the pipeline if any is named.
+/// Sorts the targets into ids and a pipeline file, and returns the key of the pipeline if any is
+/// named.
 Result<std::string> ReadTargets(const Arguments& arguments, Selection& selection) {
   for (const std::string& target : arguments.targets) {
     if (const std::optional<uint64_t> id = ParseCount(target)) {
@@ -61,7 +64,8 @@ Result<std::string> ReadTargets(const Arguments& arguments, Selection& selection
 }
 
 Result<Selection> Select(const Arguments& arguments) {
-  Selection selection{.state = fs::absolute(arguments.state.empty() ? kDefaultState : arguments.state)};
+  Selection selection{.state =
+                          fs::absolute(arguments.state.empty() ? kDefaultState : arguments.state)};
   HR_ASSIGN(const std::string key, ReadTargets(arguments, selection));
   std::vector<PipelineRecord> pipelines;
   if (Catalog::Exists(selection.state)) {
@@ -71,14 +75,18 @@ Result<Selection> Select(const Arguments& arguments) {
   std::vector<int64_t> missing = selection.named_ids;
   for (const PipelineRecord& pipeline : pipelines) {
     if (!key.empty() && pipeline.key != key && pipeline.key != key + "/") continue;
-    HR_ASSIGN(std::vector<int64_t> ids, selection.catalog->FindLetters({pipeline.id, selection.named_ids}));
+    HR_ASSIGN(std::vector<int64_t> ids,
+              selection.catalog->FindLetters({pipeline.id, selection.named_ids}));
     std::erase_if(missing, [&](int64_t id) { return std::ranges::count(ids, id) > 0; });
     if (!ids.empty()) selection.letters.emplace_back(pipeline, std::move(ids));
   }
   if (!missing.empty()) {
-    return BadUsage("{} has no dead letter {}", DisplayPath(selection.state), missing.front()).Hint("see `headrace dead-letters list`");
+    return BadUsage("{} has no dead letter {}", DisplayPath(selection.state), missing.front())
+        .Hint("see `headrace dead-letters list`");
   }
-  if (selection.letters.empty()) Log("no dead letters in {}{}", DisplayPath(selection.state), key.empty() ? "" : " for " + DisplayPath(key));
+  if (selection.letters.empty())
+    Log("no dead letters in {}{}", DisplayPath(selection.state),
+        key.empty() ? "" : " for " + DisplayPath(key));
   return selection;
 }
 
@@ -89,7 +97,8 @@ Result<ExitStatus> View(const Arguments& arguments, bool in_full) {
     if (arguments.json) return Print(Dump(LetterJson(letter, pipeline.key)) + "\n");
     const bool is_first = std::exchange(headed, pipeline.id) != pipeline.id;
     if (in_full) return Print((is_first ? "" : "\n") + LetterDetails(letter, pipeline.key));
-    if (is_first && selection.letters.size() > 1) HR_TRY(Print(Printable(DisplayPath(pipeline.key)) + "\n"));
+    if (is_first && selection.letters.size() > 1)
+      HR_TRY(Print(Printable(DisplayPath(pipeline.key)) + "\n"));
     return Print(LetterRow(letter));
   }));
   return ExitStatus::kSuccess;
@@ -122,11 +131,13 @@ Result<ExitStatus> Discard(const Arguments& arguments) {
 Result<ExitStatus> Replay(const Arguments& arguments) {
   HR_ASSIGN(const Selection selection, Select(arguments));
   if (selection.letters.size() > 1 && !arguments.code.steps.empty()) {
-    return BadUsage("these dead letters belong to several pipelines").Hint("with --step, choose one by --name, --to or ids");
+    return BadUsage("these dead letters belong to several pipelines")
+        .Hint("with --step, choose one by --name, --to or ids");
   }
   ExitStatus status = ExitStatus::kSuccess;
   for (const auto& [record, ids] : selection.letters) {
-    HR_ASSIGN(Recipe recipe, selection.recipe ? Result<Recipe>(*selection.recipe) : Recipe::FromText(record.recipe));
+    HR_ASSIGN(Recipe recipe, selection.recipe ? Result<Recipe>(*selection.recipe)
+                                              : Recipe::FromText(record.recipe));
     HR_TRY(arguments.code.ApplyTo(recipe));
     HR_ASSIGN(Pipeline pipeline, BuildPipeline(recipe, Components()));
     pipeline.key = record.key;
@@ -145,22 +156,34 @@ Result<ExitStatus> Replay(const Arguments& arguments) {
 
 void AddDeadLettersCommand(CLI::App& app, Action& action) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& group = *app.add_subcommand("dead-letters", "Look at, replay or discard the records that failed");
+  CLI::App& group =
+      *app.add_subcommand("dead-letters", "Look at, replay or discard the records that failed");
   group.require_subcommand(1);
-  const auto add = [&](const char* name, const char* help, std::function<Result<ExitStatus>(const Arguments&)> body) -> CLI::App& {
+  const auto add = [&](const char* name, const char* help,
+                       std::function<Result<ExitStatus>(const Arguments&)> body) -> CLI::App& {
     CLI::App& command = *group.add_subcommand(name, help);
-    command.add_option("which", arguments->targets, "Only these ids, or this pipeline file's")->type_name("ID|PIPELINE.yaml");
-    command.add_option("--name", arguments->name, "Only those of the pipeline with this name")->type_name("NAME");
-    command.add_option("--to", arguments->sink, "Only those of the unnamed pipeline with this sink")->type_name("SINK");
-    command.add_option("--state", arguments->state, "The state folder (default: .headrace)")->type_name("DIR");
+    command.add_option("which", arguments->targets, "Only these ids, or this pipeline file's")
+        ->type_name("ID|PIPELINE.yaml");
+    command.add_option("--name", arguments->name, "Only those of the pipeline with this name")
+        ->type_name("NAME");
+    command
+        .add_option("--to", arguments->sink, "Only those of the unnamed pipeline with this sink")
+        ->type_name("SINK");
+    command.add_option("--state", arguments->state, "The state folder (default: .headrace)")
+        ->type_name("DIR");
     OnChosen(command, action, [arguments, body = std::move(body)] { return body(*arguments); });
     return command;
   };
-  const auto with_json = [&](CLI::App& command) { command.add_flag("--json", arguments->json, "Print one JSON object a line"); };
-  with_json(add("list", "List them, one a line", [](const Arguments& given) { return View(given, false); }));
-  with_json(add("show", "Show their records, errors and stacks", [](const Arguments& given) { return View(given, true); }));
+  const auto with_json = [&](CLI::App& command) {
+    command.add_flag("--json", arguments->json, "Print one JSON object a line");
+  };
+  with_json(add("list", "List them, one a line",
+                [](const Arguments& given) { return View(given, false); }));
+  with_json(add("show", "Show their records, errors and stacks",
+                [](const Arguments& given) { return View(given, true); }));
   with_json(add("export", "Write their original bytes to standard output", Export));
-  CLI::App& replay = add("replay", "Run them through the current code into the sinks that lack them", Replay);
+  CLI::App& replay =
+      add("replay", "Run them through the current code into the sinks that lack them", Replay);
   arguments->code.AddCodeFlagsTo(replay);
   replay.add_flag("--all", arguments->all, "All of them, which is the default");
   add("discard", "Delete them for good", Discard).add_flag("--all", arguments->all, "All of them");

@@ -17,8 +17,10 @@ std::vector<std::string> SinkNames(const DeadLetter& letter) {
 }  // namespace
 
 std::string LetterRow(const DeadLetter& letter) {
-  Error brief{.message = letter.error.message.substr(0, letter.error.message.find('\n')), .place = letter.error.place};
-  return Printable(fmt::format("{:>6}  {}  {}  {}\n", letter.id, DescribeOrigin(letter), DescribeStage(letter), brief.ToString()));
+  Error brief{.message = letter.error.message.substr(0, letter.error.message.find('\n')),
+              .place = letter.error.place};
+  return Printable(fmt::format("{:>6}  {}  {}  {}\n", letter.id, DescribeOrigin(letter),
+                               DescribeStage(letter), brief.ToString()));
 }
 
 std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline) {
@@ -36,8 +38,10 @@ std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline)
   add("attempts", std::to_string(letter.attempts));
   add("last failed", letter.failed_at);
   add("error", letter.error.ToString());
-  if (letter.overflow_bytes > 0) add("original", fmt::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
-  add("original", IsUtf8(letter.original) ? letter.original : "(base64) " + Base64(letter.original));
+  if (letter.overflow_bytes > 0)
+    add("original", fmt::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
+  add("original",
+      IsUtf8(letter.original) ? letter.original : "(base64) " + Base64(letter.original));
   add("as it failed", letter.input.value_or(""));
   return Printable(text);
 }
@@ -47,7 +51,10 @@ Json LetterJson(const DeadLetter& letter, const std::string& pipeline) {
   Json json{
       {"id", letter.id},
       {"pipeline", pipeline},
-      {"origin", {{"path", letter.split_name}, {"line", letter.origin.line}, {"record", letter.origin.record}}},
+      {"origin",
+       {{"path", letter.split_name},
+        {"line", letter.origin.line},
+        {"record", letter.origin.record}}},
       {"output_index", letter.output},
       {"step", DescribeStage(letter)},
       {"code_version", letter.code_version},
@@ -57,7 +64,9 @@ Json LetterJson(const DeadLetter& letter, const std::string& pipeline) {
       {"error", error.message},
       {"original_bytes", letter.overflow_bytes + letter.original.size()},
   };
-  if (!error.place.path.empty()) json.update({{"file", error.place.path}, {"line", error.place.line}, {"column", error.place.column}});
+  if (!error.place.path.empty())
+    json.update(
+        {{"file", error.place.path}, {"line", error.place.line}, {"column", error.place.column}});
   if (!error.stack.empty()) json["stack"] = error.stack;
   if (!error.hint.empty()) json["hint"] = error.hint;
   if (letter.input) json["input"] = *letter.input;

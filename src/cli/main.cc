@@ -29,7 +29,8 @@ Result<ExitStatus> Main(int argc, char** argv) {
   CLI::App app("Runs your code on every record of a data pipeline.", "headrace");
   app.set_version_flag("--version", "headrace " HEADRACE_VERSION);
   app.require_subcommand(1);
-  app.footer("Exit status: 0 done; 1 failed; 2 bad usage or configuration; 3 done, with dead letters.");
+  app.footer(
+      "Exit status: 0 done; 1 failed; 2 bad usage or configuration; 3 done, with dead letters.");
   Action action;
   AddRunCommand(app, action);
   AddCheckCommand(app, action);
@@ -43,7 +44,8 @@ Result<ExitStatus> Main(int argc, char** argv) {
   } catch (const CLI::ParseError& mistake) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const bool is_unknown = chosen.empty() && argc > 1;
-    return BadUsage("{}", is_unknown ? fmt::format("there is no command `{}`", argv[1]) : mistake.what())
+    return BadUsage("{}",
+                    is_unknown ? fmt::format("there is no command `{}`", argv[1]) : mistake.what())
         .Hint("see `headrace {}--help`", chosen.empty() ? "" : chosen.front()->get_name() + " ");
   }
   return action();
@@ -61,7 +63,8 @@ Status Print(std::string_view text) {
 int main(int argc, char** argv) {
   using headrace::ExitStatus;
   headrace::PrepareProcess();
-  const auto outcome = headrace::Guarded("unexpected failure", [&] { return headrace::Main(argc, argv); });
+  const auto outcome =
+      headrace::Guarded("unexpected failure", [&] { return headrace::Main(argc, argv); });
   if (outcome.ok()) return static_cast<int>(*outcome);
   headrace::ShowStatusLine("");
   headrace::Log("error: {}", outcome.error().ToString());

@@ -6,23 +6,28 @@ namespace headrace {
 namespace {
 
 std::string Section(std::string_view title, std::string_view summary, OptionTable options) {
-  std::string text = fmt::format("\n## {}\n\n{}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n", title, summary);
+  std::string text =
+      fmt::format("\n## {}\n\n{}\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n",
+                  title, summary);
   for (const Option& option : options) {
     std::string fallback = option.required ? "required" : "";
     if (!option.default_value.empty()) fallback = fmt::format("`{}`", option.default_value);
-    text += fmt::format("| `{}` | {} | {} | {} |\n", option.name, DescribeValues(option), fallback, option.help);
+    text += fmt::format("| `{}` | {} | {} | {} |\n", option.name, DescribeValues(option), fallback,
+                        option.help);
   }
   return text;
 }
 
 Result<ExitStatus> PrintOptions() {
   std::string text =
-      "# Options\n\n`headrace options` prints this page. `--set KEY=VALUE` reaches every option, as in\n"
+      "# Options\n\n`headrace options` prints this page. `--set KEY=VALUE` reaches every option, "
+      "as in\n"
       "`--set sink.mode=overwrite` or `--set steps.0.timeout=30s`.\n";
   text += Section("Pipeline", "The top level of a pipeline file.", PipelineOptions());
   const auto add = [&](std::string_view role, const auto& components) {
     for (const auto& component : components) {
-      text += Section(fmt::format("{} `{}`", role, component.type), component.summary, component.options);
+      text += Section(fmt::format("{} `{}`", role, component.type), component.summary,
+                      component.options);
     }
   };
   add("Source", Components().sources);
@@ -35,7 +40,9 @@ Result<ExitStatus> PrintOptions() {
 }  // namespace
 
 void AddOptionsCommand(CLI::App& app, Action& action) {
-  OnChosen(*app.add_subcommand("options", "List every option of pipelines, sources, steps and sinks"), action, PrintOptions);
+  OnChosen(
+      *app.add_subcommand("options", "List every option of pipelines, sources, steps and sinks"),
+      action, PrintOptions);
 }
 
 }  // namespace headrace

@@ -18,13 +18,15 @@ struct Shorthand {
 
 constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--from", "SOURCE", "source.path", "A file, glob or folder, or - for standard input"},
-    {"--from-format", "FORMAT", "source.format", "jsonl, json or text, if the extension does not tell"},
+    {"--from-format", "FORMAT", "source.format",
+     "jsonl, json or text, if the extension does not tell"},
     {"--to", "SINK", "sink.path", "A file or folder, or - for standard output"},
     {"--to-format", "FORMAT", "sink.format", "jsonl, json or text, if the extension does not tell"},
     {"--commit-every", "RECORDS", "commit_every", "Commit after this many source records"},
     {"--name", "NAME", "name", "What the checkpoint and dead letters belong to"},
     {"--state", "DIR", "state", "The state folder (default: .headrace)"},
-    {"--threads", "N", "threads", "Batches in progress at once (default: one for each core, up to 8)"},
+    {"--threads", "N", "threads",
+     "Batches in progress at once (default: one for each core, up to 8)"},
 });
 
 struct Code {
@@ -36,7 +38,8 @@ struct Code {
 Code ParseCode(std::string_view text) {
   Code code{.path = text};
   // A colon can also be part of the path.
-  if (const size_t colon = text.rfind(':'); colon != text.npos && text.find_first_of("./", colon) == text.npos) {
+  if (const size_t colon = text.rfind(':');
+      colon != text.npos && text.find_first_of("./", colon) == text.npos) {
     code.path = text.substr(0, colon);
     code.function = text.substr(colon + 1);
   }
@@ -50,7 +53,8 @@ Code ParseCode(std::string_view text) {
 }
 
 void AddShorthand(CLI::App& command, const Shorthand& shorthand, std::string& value) {
-  command.add_option(std::string(shorthand.flag), value, std::string(shorthand.help))->type_name(std::string(shorthand.value_name));
+  command.add_option(std::string(shorthand.flag), value, std::string(shorthand.help))
+      ->type_name(std::string(shorthand.value_name));
 }
 
 }  // namespace
@@ -59,23 +63,27 @@ bool NamesCode(std::string_view text) { return !ParseCode(text).type.empty(); }
 
 void PipelineFlags::AddTo(CLI::App& command) {
   for (const Shorthand& shorthand : kShorthands) {
-    if (shorthand.flag != "--threads") AddShorthand(command, shorthand, values[std::string(shorthand.flag)]);
+    if (shorthand.flag != "--threads")
+      AddShorthand(command, shorthand, values[std::string(shorthand.flag)]);
   }
   AddCodeFlagsTo(command);
 }
 
 void PipelineFlags::AddCodeFlagsTo(CLI::App& command) {
-  const auto add_list = [&](const char* flag, const char* value_name, std::vector<std::string>& list, const char* help) {
+  const auto add_list = [&](const char* flag, const char* value_name,
+                            std::vector<std::string>& list, const char* help) {
     command.add_option(flag, list, help)->type_name(value_name)->allow_extra_args(false);
   };
   add_list("--step", "FILE[:NAME]", steps, "Code to run on each record; repeat it for more steps");
   add_list("--property", "KEY=VALUE", properties, "A value that the code of every step can read");
-  add_list("--set", "KEY=VALUE", sets, "Any option, such as steps.0.timeout=30s; see `headrace options`");
+  add_list("--set", "KEY=VALUE", sets,
+           "Any option, such as steps.0.timeout=30s; see `headrace options`");
   AddShorthand(command, kShorthands.back(), values["--threads"]);
 }
 
 Status PipelineFlags::ApplyTo(Recipe& recipe) const {
-  const auto assign = [&](std::vector<std::string> path, std::string_view value, std::string_view flag) {
+  const auto assign = [&](std::vector<std::string> path, std::string_view value,
+                          std::string_view flag) {
     recipe.assignments.push_back({std::move(path), std::string(value), std::string(flag)});
   };
   for (const Shorthand& shorthand : kShorthands) {
@@ -88,7 +96,8 @@ Status PipelineFlags::ApplyTo(Recipe& recipe) const {
   for (size_t i = 0; i < steps.size(); ++i) {
     const Code code = ParseCode(steps[i]);
     if (code.type.empty()) {
-      return BadUsage("--step: cannot tell the language of {}", steps[i]).Hint("give a JavaScript file, as FILE.js or FILE.js:FUNCTION");
+      return BadUsage("--step: cannot tell the language of {}", steps[i])
+          .Hint("give a JavaScript file, as FILE.js or FILE.js:FUNCTION");
     }
     const std::string index = std::to_string(i);
     assign({"steps", index, "type"}, code.type, "--step");
@@ -98,7 +107,8 @@ Status PipelineFlags::ApplyTo(Recipe& recipe) const {
   for (const std::string& property : properties) {
     const size_t equals = property.find('=');
     if (equals == std::string::npos || equals == 0) return BadUsage("--property takes KEY=VALUE");
-    assign({"steps", "*", "properties", property.substr(0, equals)}, property.substr(equals + 1), "--property");
+    assign({"steps", "*", "properties", property.substr(0, equals)}, property.substr(equals + 1),
+           "--property");
   }
   for (const std::string& set : sets) HR_TRY(recipe.Set(set));
   return {};
@@ -108,12 +118,16 @@ Result<Recipe> PipelineFlags::ToRecipe() const {
   Recipe recipe;
   if (!file.empty()) {
     if (!values.at("--from").empty() && !file.ends_with(".yaml") && !file.ends_with(".yml")) {
-      return BadUsage("{} is not a pipeline file", file).Hint("if the shell expanded a glob, quote it: --from 'logs/*.jsonl'");
+      return BadUsage("{} is not a pipeline file", file)
+          .Hint("if the shell expanded a glob, quote it: --from 'logs/*.jsonl'");
     }
-    if (!steps.empty()) return BadUsage("--step cannot be combined with a pipeline file").Hint("use --set steps.0.path=FILE");
+    if (!steps.empty())
+      return BadUsage("--step cannot be combined with a pipeline file")
+          .Hint("use --set steps.0.path=FILE");
     recipe.file = fs::absolute(file);
   } else if (values.at("--from").empty() || values.at("--to").empty()) {
-    return BadUsage("give a pipeline file, or both --from and --to").Hint("headrace run --from in.jsonl --step code.js --to out.jsonl");
+    return BadUsage("give a pipeline file, or both --from and --to")
+        .Hint("headrace run --from in.jsonl --step code.js --to out.jsonl");
   }
   HR_TRY(ApplyTo(recipe));
   return recipe;

@@ -29,13 +29,18 @@ void CatchInterrupts() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-double MegabytesPerSecond(const Counts& counts, Seconds elapsed) { return static_cast<double>(counts.source_bytes) / 1e6 / elapsed.count(); }
+double MegabytesPerSecond(const Counts& counts, Seconds elapsed) {
+  return static_cast<double>(counts.source_bytes) / 1e6 / elapsed.count();
+}
 
-std::string ProgressLine(const Counts& counts, std::optional<uint64_t> total_bytes, Seconds elapsed) {
-  std::string line = fmt::format("{}, {:.1f} MB/s", Count(counts.in, "record"), MegabytesPerSecond(counts, elapsed));
+std::string ProgressLine(const Counts& counts, std::optional<uint64_t> total_bytes,
+                         Seconds elapsed) {
+  std::string line = fmt::format("{}, {:.1f} MB/s", Count(counts.in, "record"),
+                                 MegabytesPerSecond(counts, elapsed));
   if (counts.dead > 0) line += fmt::format(", {} dead", WithCommas(counts.dead));
   if (total_bytes && counts.source_bytes > 0) {
-    const double done = std::min(1.0, static_cast<double>(counts.source_bytes) / static_cast<double>(*total_bytes));
+    const double done =
+        std::min(1.0, static_cast<double>(counts.source_bytes) / static_cast<double>(*total_bytes));
     const auto left = static_cast<int64_t>(elapsed.count() * (1 - done) / done) + 1;
     line += fmt::format(", {:.0f}%, {}:{:02} left", 100 * done, left / 60, left % 60);
   }
@@ -44,7 +49,9 @@ std::string ProgressLine(const Counts& counts, std::optional<uint64_t> total_byt
 
 }  // namespace
 
-std::string DescribeOrigin(const DeadLetter& letter) { return fmt::format("{}:{}", letter.split_name, letter.origin.line); }
+std::string DescribeOrigin(const DeadLetter& letter) {
+  return fmt::format("{}:{}", letter.split_name, letter.origin.line);
+}
 
 std::string DescribeStage(const DeadLetter& letter) {
   if (letter.stage == DeadLetter::Stage::kStep) return letter.step;
@@ -63,7 +70,8 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
     if (letters > 1) brief.hint.clear();
     Log("dead letter: {}: {}", DescribeOrigin(letter), brief.ToString());
   };
-  if (isatty(STDERR_FILENO) != 0 && (isatty(STDOUT_FILENO) == 0 || pipeline.sinks.front()->id() != "-")) {
+  if (isatty(STDERR_FILENO) != 0 &&
+      (isatty(STDOUT_FILENO) == 0 || pipeline.sinks.front()->id() != "-")) {
     observer.on_progress = [&](const Counts& counts, std::optional<uint64_t> total_bytes) {
       if (Clock::now() - drawn < kRedrawInterval) return;
       drawn = Clock::now();
@@ -75,8 +83,11 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
 
   ShowStatusLine("");
   const Seconds elapsed = Clock::now() - start;
-  Log("{} in, {} out, {} dropped, {} dead ({:.2f} s{})", counts.in, counts.out, counts.dropped, counts.dead, elapsed.count(),
-      counts.source_bytes >= 1'000'000 ? fmt::format(", {:.0f} MB/s", MegabytesPerSecond(counts, elapsed)) : "");
+  Log("{} in, {} out, {} dropped, {} dead ({:.2f} s{})", counts.in, counts.out, counts.dropped,
+      counts.dead, elapsed.count(),
+      counts.source_bytes >= 1'000'000
+          ? fmt::format(", {:.0f} MB/s", MegabytesPerSecond(counts, elapsed))
+          : "");
   if (counts.in > 0 && counts.out == 0 && counts.dead == 0 && counts.dropped > 0) {
     Log("WARNING: the code dropped every record, so nothing was delivered. Is a `return` missing?");
   }

@@ -195,7 +195,9 @@ Result<std::vector<fs::path>> ExpandGlob(const fs::path& pattern) {
   std::vector<fs::path> matches;
   const auto add_matches = [&](const std::string& wanted) -> Result<size_t> {
     glob_t found{};
-    const auto is_fatal = [](const char*, int code) -> int { return code != ENOENT && code != ENOTDIR; };
+    const auto is_fatal = [](const char*, int code) -> int {
+      return code != ENOENT && code != ENOTDIR;
+    };
     const int outcome = glob(wanted.c_str(), GLOB_BRACE | GLOB_NOSORT, is_fatal, &found);
     const size_t count = found.gl_pathc;
     matches.insert(matches.end(), found.gl_pathv, found.gl_pathv + count);
@@ -218,7 +220,8 @@ Result<std::vector<fs::path>> ExpandGlob(const fs::path& pattern) {
       if (deeper == 0) break;
     }
   }
-  std::ranges::sort(matches, {}, [](const fs::path& path) { return std::string_view(path.native()); });
+  std::ranges::sort(matches, {},
+                    [](const fs::path& path) { return std::string_view(path.native()); });
   return matches;
 }
 

@@ -16,7 +16,8 @@ struct Terminal {
   std::string status;
 
   void Redraw(std::string_view above, std::string_view new_status) {
-    const std::string text = fmt::format("{}{}{}", status.empty() ? "" : kEraseLine, above, new_status);
+    const std::string text =
+        fmt::format("{}{}{}", status.empty() ? "" : kEraseLine, above, new_status);
     status = std::string(new_status);
     std::ignore = std::fwrite(text.data(), 1, text.size(), stderr);
   }

@@ -33,7 +33,9 @@ struct Messages {
     return {buffer->data() + slices[row].offset, slices[row].size};
   }
   /// The part of the buffer that is in use.
-  size_t bytes() const { return empty() ? 0 : size_t{slices.back().offset} + slices.back().size + 1; }
+  size_t bytes() const {
+    return empty() ? 0 : size_t{slices.back().offset} + slices.back().size + 1;
+  }
 
   /// Copies `text` to the end. The buffer must not be shared with other Messages yet.
   Status Append(std::string_view text);

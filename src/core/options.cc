@@ -20,10 +20,17 @@ struct Unit {
 };
 
 constexpr auto kSizeUnits = std::to_array<Unit>({
-    {"", 1}, {"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9},
-    {"kib", 1 << 10}, {"mib", 1 << 20}, {"gib", 1 << 30},
+    {"", 1},
+    {"b", 1},
+    {"kb", 1e3},
+    {"mb", 1e6},
+    {"gb", 1e9},
+    {"kib", 1 << 10},
+    {"mib", 1 << 20},
+    {"gib", 1 << 30},
 });
-constexpr auto kDurationUnits = std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}});
+constexpr auto kDurationUnits =
+    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}});
 
 std::optional<uint64_t> ParseQuantity(std::string_view text, std::span<const Unit> units) {
   double amount = 0;

@@ -41,7 +41,8 @@ struct Option {
 using OptionTable = std::span<const Option>;
 
 template <size_t kFirst, size_t kSecond>
-constexpr auto JoinOptions(const std::array<Option, kFirst>& first, const std::array<Option, kSecond>& second) {
+constexpr auto JoinOptions(const std::array<Option, kFirst>& first,
+                           const std::array<Option, kSecond>& second) {
   std::array<Option, kFirst + kSecond> all{};
   std::ranges::copy(second, std::ranges::copy(first, all.begin()).out);
   return all;

@@ -54,7 +54,8 @@ Result<std::shared_ptr<SharedBuffer>> SharedBuffer::Acquire() {
 Result<std::unique_ptr<SharedBuffer>> SharedBuffer::Map(File file, uint32_t id) {
   void* data = mmap(nullptr, kMaxBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd(), 0);
   if (data == MAP_FAILED) return SystemError("map", file.name());
-  return std::unique_ptr<SharedBuffer>(new SharedBuffer(std::move(file), id, static_cast<char*>(data)));
+  return std::unique_ptr<SharedBuffer>(
+      new SharedBuffer(std::move(file), id, static_cast<char*>(data)));
 }
 
 SharedBuffer::~SharedBuffer() { munmap(data_, kMaxBytes); }

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <exception>
-#include <fmt/format.h>
 #include <memory>
 #include <optional>
 #include <string>
@@ -120,8 +121,8 @@ auto Guarded(std::string_view doing, Body&& body) -> decltype(body()) {
 
 /// `HR_ASSIGN(auto value, MakeResult())` takes the value or returns the failure.
 // NOLINTBEGIN(bugprone-macro-parentheses): the target can be a declaration.
-#define HR_ASSIGN(target, expression)                                                 \
-  auto HR_CONCAT(hr_result_, __LINE__) = (expression);                                \
+#define HR_ASSIGN(target, expression)                                                         \
+  auto HR_CONCAT(hr_result_, __LINE__) = (expression);                                        \
   if (!HR_CONCAT(hr_result_, __LINE__).ok()) return HR_CONCAT(hr_result_, __LINE__).status(); \
   target = std::move(*HR_CONCAT(hr_result_, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)

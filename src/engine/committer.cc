@@ -19,7 +19,8 @@ Position PositionIn(const Checkpoint& checkpoint, const std::string& split) {
 Status Committer::Open() {
   const RunSettings& settings = pipeline_.settings;
   HR_TRY(pipeline_.source->Check(pipeline_.LocalOutputs()));
-  is_resumable_ = std::ranges::any_of(pipeline_.sinks, [](const auto& sink) { return sink->resume() != Resume::kNever; });
+  is_resumable_ = std::ranges::any_of(
+      pipeline_.sinks, [](const auto& sink) { return sink->resume() != Resume::kNever; });
   bool is_known = false;
   if (Catalog::Exists(settings.state)) {
     HR_ASSIGN(const auto catalog, Catalog::Open(settings.state));
@@ -66,16 +67,21 @@ Result<File> Committer::LockForCommit() {
 Status Committer::BeginSink(size_t index) {
   const RunSettings& settings = pipeline_.settings;
   Sink& sink = *pipeline_.sinks[index];
-  HR_ASSIGN(SinkProgress found, sink.Begin({.reset = settings.reset, .keep_existing = settings.is_replay}));
+  HR_ASSIGN(SinkProgress found,
+            sink.Begin({.reset = settings.reset, .keep_existing = settings.is_replay}));
   last_commit_ = std::max(last_commit_, found.last_commit);
   if (sink.resume() == Resume::kNever) return {};
   if (sink.resume() == Resume::kFromCatalog) {
     HR_ASSIGN(found.checkpoint, catalog_->CheckpointOf(record_.id, sink.id()));
   }
-  if (found.last_commit > record_.last_commit && found.dead_letters > 0 && !settings.reset && settings.stop_on_missing_dead_letters) {
-    return Failed("{} was written with {}, which the state folder {} does not have", DisplayPath(sink.id()),
-                  Count(found.dead_letters, "dead letter"), DisplayPath(settings.state))
-        .Hint("point --state at the folder that has them or, to go on without them, add --set on_missing_dead_letters=ignore");
+  if (found.last_commit > record_.last_commit && found.dead_letters > 0 && !settings.reset &&
+      settings.stop_on_missing_dead_letters) {
+    return Failed("{} was written with {}, which the state folder {} does not have",
+                  DisplayPath(sink.id()), Count(found.dead_letters, "dead letter"),
+                  DisplayPath(settings.state))
+        .Hint(
+            "point --state at the folder that has them or, to go on without them, add --set "
+            "on_missing_dead_letters=ignore");
   }
   progress_[index].start = progress_[index].committed = std::move(found.checkpoint);
   return {};
@@ -85,13 +91,15 @@ SourceStart Committer::StartOfSource() const {
   SourceStart start{.resumable = is_resumable_};
   for (const Progress& sink : progress_) {
     for (const auto& [split, position] : sink.start) {
-      if (position.records >= PositionIn(start.furthest, split).records) start.furthest[split] = position;
+      if (position.records >= PositionIn(start.furthest, split).records)
+        start.furthest[split] = position;
     }
   }
   for (const auto& [split, furthest] : start.furthest) {
     Position least = furthest;
     for (const Progress& sink : progress_) {
-      if (Position position = PositionIn(sink.start, split); position.records < least.records) least = std::move(position);
+      if (Position position = PositionIn(sink.start, split); position.records < least.records)
+        least = std::move(position);
     }
     if (least != Position()) start.resume[split] = std::move(least);
   }
@@ -100,7 +108,8 @@ SourceStart Committer::StartOfSource() const {
 
 void Committer::MarkHeld(Journey& journey) const {
   if (pipeline_.settings.is_replay) return;
-  for (size_t i = 0; i < progress_.size(); ++i) journey.sinks[i].has_records = PositionIn(progress_[i].start, journey.batch.split).records;
+  for (size_t i = 0; i < progress_.size(); ++i)
+    journey.sinks[i].has_records = PositionIn(progress_[i].start, journey.batch.split).records;
 }
 
 Result<Samples> Committer::StoredSamples() {
@@ -136,8 +145,11 @@ Result<std::vector<PendingCommit>> Committer::PrepareSinks(uint64_t dead_letters
   std::vector<PendingCommit> prepared;
   for (size_t i = 0; i < progress_.size(); ++i) {
     Sink& sink = *pipeline_.sinks[i];
-    const auto moves_if = [&](Resume resume) { return sink.resume() == resume ? progress_[i].moves : Moves(); };
-    HR_ASSIGN(std::string value, sink.Prepare({last_commit_, moves_if(Resume::kFromSink), dead_letters, is_last}));
+    const auto moves_if = [&](Resume resume) {
+      return sink.resume() == resume ? progress_[i].moves : Moves();
+    };
+    HR_ASSIGN(std::string value,
+              sink.Prepare({last_commit_, moves_if(Resume::kFromSink), dead_letters, is_last}));
     prepared.push_back({sink.id(), std::move(value), moves_if(Resume::kFromCatalog)});
   }
   return prepared;
@@ -145,7 +157,8 @@ Result<std::vector<PendingCommit>> Committer::PrepareSinks(uint64_t dead_letters
 
 Status Committer::Commit(Samples samples, bool is_last) {
   // A filter's output is written even when it is empty, but an idle run makes no commit.
-  const bool has_filter = std::ranges::any_of(pipeline_.sinks, [](const auto& sink) { return sink->resume() == Resume::kNever; });
+  const bool has_filter = std::ranges::any_of(
+      pipeline_.sinks, [](const auto& sink) { return sink->resume() == Resume::kNever; });
   if (!has_uncommitted_ && !(is_last && has_filter)) return {};
 
   File lock;
@@ -177,7 +190,8 @@ Status Committer::Commit(Samples samples, bool is_last) {
 Status Committer::CarryOut(const PendingCommit& commit) {
   const auto sink = std::ranges::find(pipeline_.sinks, commit.sink, &Sink::id);
   if (sink == pipeline_.sinks.end()) {
-    return Failed("a commit to {} was cut short, and the pipeline no longer has that sink", DisplayPath(commit.sink))
+    return Failed("a commit to {} was cut short, and the pipeline no longer has that sink",
+                  DisplayPath(commit.sink))
         .Hint("run it once more with that sink, to finish the commit");
   }
   HR_TRY((*sink)->Commit(commit.prepared));

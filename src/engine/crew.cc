@@ -2,11 +2,13 @@
 
 namespace headrace {
 
-Status SharedWorker::Process(std::optional<uint64_t> sequence, const Messages& input, StepOutput& output, const Pulse& pulse) {
+Status SharedWorker::Process(std::optional<uint64_t> sequence, const Messages& input,
+                             StepOutput& output, const Pulse& pulse) {
   constexpr std::chrono::milliseconds kTick(20);
   std::unique_lock lock(mutex_);
   // The turn never comes if the run has failed, which the pulse reports.
-  while (!turn_changed_.wait_for(lock, kTick, [&] { return !is_busy_ && sequence.value_or(next_) == next_; })) {
+  while (!turn_changed_.wait_for(lock, kTick,
+                                 [&] { return !is_busy_ && sequence.value_or(next_) == next_; })) {
     lock.unlock();
     HR_TRY(pulse());
     lock.lock();

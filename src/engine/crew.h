@@ -15,7 +15,8 @@ class SharedWorker {
   explicit SharedWorker(std::unique_ptr<StepWorker> worker) : worker_(std::move(worker)) {}
 
   /// Waits for the batch's turn. With no sequence, takes the worker whenever it is free.
-  Status Process(std::optional<uint64_t> sequence, const Messages& input, StepOutput& output, const Pulse& pulse);
+  Status Process(std::optional<uint64_t> sequence, const Messages& input, StepOutput& output,
+                 const Pulse& pulse);
 
  private:
   std::unique_ptr<StepWorker> worker_;

@@ -16,11 +16,13 @@ FailureGuard::FailureGuard(const Pipeline& pipeline, Samples stored, Probe probe
     : pipeline_(pipeline), probe_(std::move(probe)) {
   if (!pipeline.settings.stop_on_mass_failure || pipeline.settings.is_replay) return;
   watches_.resize(pipeline.steps.size() + pipeline.sinks.size());
-  for (size_t stage = 0; stage < watches_.size(); ++stage) watches_[stage].stored = std::move(stored[stage]);
+  for (size_t stage = 0; stage < watches_.size(); ++stage)
+    watches_[stage].stored = std::move(stored[stage]);
 }
 
 Status FailureGuard::Observe(const Journey& journey) {
-  for (size_t stage = 0; stage < watches_.size(); ++stage) HR_TRY(Observe(journey, stage, journey.InputOf(stage).size()));
+  for (size_t stage = 0; stage < watches_.size(); ++stage)
+    HR_TRY(Observe(journey, stage, journey.InputOf(stage).size()));
   return {};
 }
 
@@ -44,7 +46,8 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
     }
     if (watch.recent_failures.empty()) continue;
     if (watch.recent_failures.front() + kWindow <= watch.seen) watch.recent_failures.pop_front();
-    const bool is_failing = watch.seen >= kWindow && watch.recent_failures.size() >= kFailuresInWindow;
+    const bool is_failing =
+        watch.seen >= kWindow && watch.recent_failures.size() >= kFailuresInWindow;
     // One verdict holds until the failures have clearly ended, or the next commit.
     if (is_failing && !std::exchange(watch.is_failing, true)) HR_TRY(Judge(stage, /*live=*/false));
     if (watch.recent_failures.size() < kWindow / 2) watch.is_failing = false;
@@ -55,7 +58,8 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
 bool FailureGuard::is_undecided() const {
   return std::ranges::any_of(watches_, [](const Watch& watch) {
     const uint64_t failures = watch.recent_failures.size();
-    return watch.seen < kWindow && failures > 0 && failures * kWindow >= watch.seen * kFailuresInWindow;
+    return watch.seen < kWindow && failures > 0 &&
+           failures * kWindow >= watch.seen * kFailuresInWindow;
   });
 }
 
@@ -63,7 +67,8 @@ Result<Samples> FailureGuard::BeforeCommit() {
   Samples samples;
   for (size_t stage = 0; stage < watches_.size(); ++stage) {
     Watch& watch = watches_[stage];
-    if (watch.is_failing && watch.recent_failures.size() >= kFailuresInWindow) HR_TRY(Judge(stage, /*live=*/true));
+    if (watch.is_failing && watch.recent_failures.size() >= kFailuresInWindow)
+      HR_TRY(Judge(stage, /*live=*/true));
     if (std::exchange(watch.passed_saved, watch.passed.size()) == watch.passed.size()) continue;
     for (const auto& [number, original] : watch.passed) samples[stage].push_back(original);
   }
@@ -73,7 +78,8 @@ Result<Samples> FailureGuard::BeforeCommit() {
 Status FailureGuard::Judge(size_t stage, bool live) {
   const Watch& watch = watches_[stage];
   const uint64_t before_window = watch.seen - kWindow;
-  std::vector<std::string> earlier = live && !watch.passed.empty() ? std::vector<std::string>() : watch.stored;
+  std::vector<std::string> earlier =
+      live && !watch.passed.empty() ? std::vector<std::string>() : watch.stored;
   if (earlier.empty()) {
     for (const auto& [number, original] : watch.passed) {
       if (live || number <= before_window) earlier.push_back(original);
@@ -91,7 +97,8 @@ Status FailureGuard::Judge(size_t stage, bool live) {
   const size_t steps = pipeline_.steps.size();
   Error error = Failed("{} failed on {} of {} records in a row, and {}. The last error:\n{}",
                        stage < steps ? pipeline_.steps[stage]->name() : "the sink",
-                       watch.recent_failures.size(), kWindow, evidence, watch.last_error.value_or(Error()).ToString());
+                       watch.recent_failures.size(), kWindow, evidence,
+                       watch.last_error.value_or(Error()).ToString());
   return std::move(error).Hint(
       "nothing since the last commit was kept. Fix the cause or, to send such records to the dead "
       "letters, add --set on_mass_failure=dead_letter");

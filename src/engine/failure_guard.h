@@ -17,7 +17,8 @@ class FailureGuard {
  public:
   /// Runs source records as far as `stage` and returns how many fail. With `live`, code that keeps
   /// state is tried as it stands, which can disturb it; otherwise it is loaded afresh.
-  using Probe = std::function<Result<size_t>(size_t stage, const std::vector<std::string>& records, bool live)>;
+  using Probe = std::function<Result<size_t>(size_t stage, const std::vector<std::string>& records,
+                                             bool live)>;
 
   FailureGuard(const Pipeline& pipeline, Samples stored, Probe probe);
 

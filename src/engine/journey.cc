@@ -17,7 +17,8 @@ Counts& Counts::operator+=(const Counts& more) {
 Journey::Journey(Batch source_batch, const Pipeline& pipeline)
     : batch(std::move(source_batch)), steps(pipeline.steps.size()), sinks(pipeline.sinks.size()) {
   for (size_t i = 0; i < sinks.size() && !batch.only_sinks.empty(); ++i) {
-    if (std::ranges::count(batch.only_sinks, pipeline.sinks[i]->id()) == 0) sinks[i].has_records = Position::kAllRecords;
+    if (std::ranges::count(batch.only_sinks, pipeline.sinks[i]->id()) == 0)
+      sinks[i].has_records = Position::kAllRecords;
   }
 }
 
@@ -27,11 +28,13 @@ const Messages& Journey::InputOf(size_t stage) const {
 }
 
 std::span<const Failure> Journey::FailuresOf(size_t stage) const {
-  return stage < steps.size() ? steps[stage].failures : sinks[stage - steps.size()].encoded.rejected;
+  return stage < steps.size() ? steps[stage].failures
+                              : sinks[stage - steps.size()].encoded.rejected;
 }
 
 uint32_t Journey::SourceRow(size_t stage, uint32_t row) const {
-  for (size_t step = std::min(stage, steps.size()); step > batch.first_step; --step) row = steps[step - 1].parents[row];
+  for (size_t step = std::min(stage, steps.size()); step > batch.first_step; --step)
+    row = steps[step - 1].parents[row];
   return row;
 }
 
@@ -39,7 +42,9 @@ Status Journey::Encode(size_t sink_index, Sink& sink) {
   SinkPart& part = sinks[sink_index];
   const Messages& messages = InputOf(steps.size());
   const auto rows = std::views::iota(uint32_t{0}, static_cast<uint32_t>(messages.size()));
-  const auto is_held = [&](uint32_t row) { return batch.origins[SourceRow(steps.size(), row)].record <= part.has_records; };
+  const auto is_held = [&](uint32_t row) {
+    return batch.origins[SourceRow(steps.size(), row)].record <= part.has_records;
+  };
   part.first_row = std::ranges::partition_point(rows, is_held) - rows.begin();
   HR_ASSIGN(part.encoded, sink.Encode(messages, part.first_row));
   return {};
@@ -51,20 +56,23 @@ DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
   for (size_t step = std::min(stage, steps.size()); step > batch.first_step; --step) {
     const std::vector<uint32_t>& parents = steps[step - 1].parents;
     const auto siblings = std::ranges::equal_range(parents, parents[row]);
-    if (siblings.size() > 1) output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
+    if (siblings.size() > 1)
+      output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
     row = parents[row];
   }
   const Reentry* reentry = batch.reentries.empty() ? nullptr : &batch.reentries[row];
   if (reentry != nullptr) output.insert(0, reentry->output);
   if (output.starts_with('.')) output.erase(0, 1);
 
-  DeadLetter letter{.split = batch.split,
-                    .origin = batch.origins[row],
-                    .output = std::move(output),
-                    .split_name = batch.split_name,
-                    .error = failure.error,
-                    .original = reentry != nullptr ? reentry->original : std::string(batch.messages[row])};
-  if (const std::string_view input = InputOf(stage)[failure.row]; input != letter.original) letter.input = input;
+  DeadLetter letter{
+      .split = batch.split,
+      .origin = batch.origins[row],
+      .output = std::move(output),
+      .split_name = batch.split_name,
+      .error = failure.error,
+      .original = reentry != nullptr ? reentry->original : std::string(batch.messages[row])};
+  if (const std::string_view input = InputOf(stage)[failure.row]; input != letter.original)
+    letter.input = input;
   return letter;
 }
 
@@ -72,7 +80,8 @@ std::vector<DeadLetter> Journey::DeadLetters(const Pipeline& pipeline) const {
   std::vector<DeadLetter> letters;
   const auto add_for_all_sinks = [&](DeadLetter letter) {
     for (size_t i = 0; i < sinks.size(); ++i) {
-      if (letter.origin.record > sinks[i].has_records) letter.sinks.push_back(pipeline.sinks[i]->id());
+      if (letter.origin.record > sinks[i].has_records)
+        letter.sinks.push_back(pipeline.sinks[i]->id());
     }
     if (!letter.sinks.empty()) letters.push_back(std::move(letter));
   };
@@ -102,7 +111,8 @@ std::vector<DeadLetter> Journey::DeadLetters(const Pipeline& pipeline) const {
       }
     }
   }
-  std::ranges::stable_sort(letters, {}, [](const DeadLetter& letter) { return letter.origin.record; });
+  std::ranges::stable_sort(letters, {},
+                           [](const DeadLetter& letter) { return letter.origin.record; });
   return letters;
 }
 
@@ -110,11 +120,13 @@ Counts Journey::Count() const {
   Counts counts{.in = batch.records(), .source_bytes = batch.source_bytes};
   for (const StepOutput& step : steps) {
     uint64_t answered = step.failures.size();
-    for (size_t i = 0; i < step.parents.size(); ++i) answered += i == 0 || step.parents[i] != step.parents[i - 1] ? 1 : 0;
+    for (size_t i = 0; i < step.parents.size(); ++i)
+      answered += i == 0 || step.parents[i] != step.parents[i - 1] ? 1 : 0;
     counts.dropped += step.done - answered;
   }
   for (const SinkPart& sink : sinks) {
-    const uint64_t accepted = InputOf(steps.size()).size() - sink.first_row - sink.encoded.rejected.size();
+    const uint64_t accepted =
+        InputOf(steps.size()).size() - sink.first_row - sink.encoded.rejected.size();
     counts.out = std::max(counts.out, accepted);
   }
   return counts;

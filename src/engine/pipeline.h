@@ -40,7 +40,8 @@ struct Pipeline {
   std::vector<LocalOutput> LocalOutputs() const {
     std::vector<LocalOutput> outputs;
     for (const auto& sink : sinks) {
-      if (std::optional<LocalOutput> output = sink->local_output()) outputs.push_back(std::move(*output));
+      if (std::optional<LocalOutput> output = sink->local_output())
+        outputs.push_back(std::move(*output));
     }
     return outputs;
   }

@@ -11,7 +11,8 @@ using Stage = DeadLetter::Stage;
 
 class ReplaySource final : public Source {
  public:
-  ReplaySource(const Pipeline& pipeline, LetterFilter filter) : pipeline_(pipeline), filter_(std::move(filter)) {}
+  ReplaySource(const Pipeline& pipeline, LetterFilter filter)
+      : pipeline_(pipeline), filter_(std::move(filter)) {}
 
   Status Open(const SourceStart& /*start*/) override {
     HR_ASSIGN(catalog_, Catalog::Open(pipeline_.settings.state));
@@ -25,8 +26,11 @@ class ReplaySource final : public Source {
     for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1) {
       HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, [&](DeadLetter& letter) -> Status {
         HR_ASSIGN(Batch home, BatchFor(letter));
-        const auto route = [](const Batch& of) { return std::tie(of.split, of.split_name, of.first_step, of.only_sinks); };
-        is_full = batch && (route(*batch) != route(home) || batch->records() >= max_records || batch->messages.bytes() >= kBatchBytes);
+        const auto route = [](const Batch& of) {
+          return std::tie(of.split, of.split_name, of.first_step, of.only_sinks);
+        };
+        is_full = batch && (route(*batch) != route(home) || batch->records() >= max_records ||
+                            batch->messages.bytes() >= kBatchBytes);
         if (!batch) batch = std::move(home);
         return is_full ? Status() : Add(letter, *batch);
       }));
@@ -51,20 +55,25 @@ class ReplaySource final : public Source {
     // had siblings, which have been delivered.
     if (letter.stage == Stage::kSink) return letter.output.empty() ? 0 : steps.size();
     if (letter.stage == Stage::kSource || letter.step_index == 0) return 0;
-    if (letter.step_index < steps.size() && steps[letter.step_index]->name() == letter.step) return letter.step_index;
-    if (const auto moved = std::ranges::find(steps, letter.step, &Step::name); moved != steps.end()) return moved - steps.begin();
+    if (letter.step_index < steps.size() && steps[letter.step_index]->name() == letter.step)
+      return letter.step_index;
+    if (const auto moved = std::ranges::find(steps, letter.step, &Step::name); moved != steps.end())
+      return moved - steps.begin();
     if (letter.output.empty()) return 0;
     if (letter.step_index < steps.size()) return letter.step_index;
-    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id, letter.step);
+    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id,
+                    letter.step);
   }
 
   static Status Add(DeadLetter& letter, Batch& batch) {
     if (letter.stage == Stage::kSource) {
       // No code can mend it.
-      batch.unreadable.push_back({letter.origin, std::move(letter.error), std::move(letter.original)});
+      batch.unreadable.push_back(
+          {letter.origin, std::move(letter.error), std::move(letter.original)});
       return {};
     }
-    HR_TRY(batch.messages.Append(batch.first_step > 0 && letter.input ? *letter.input : letter.original));
+    HR_TRY(batch.messages.Append(batch.first_step > 0 && letter.input ? *letter.input
+                                                                      : letter.original));
     batch.origins.push_back(letter.origin);
     batch.reentries.push_back({letter.id, std::move(letter.output), std::move(letter.original)});
     return {};

@@ -25,25 +25,29 @@ constexpr size_t kBytesAheadPerLane = 4 * kBatchBytes;
 /// the batch that is next in the source's order delivers it, and any that were waiting behind it.
 class Lanes {
  public:
-  Lanes(Pipeline& pipeline, const RunObserver& observer) : pipeline_(pipeline), observer_(observer), committer_(pipeline) {}
+  Lanes(Pipeline& pipeline, const RunObserver& observer)
+      : pipeline_(pipeline), observer_(observer), committer_(pipeline) {}
 
   Result<Counts> Run() {
     HR_TRY(committer_.Open());
     HR_ASSIGN(Samples samples, committer_.StoredSamples());
-    guard_ = std::make_unique<FailureGuard>(pipeline_, std::move(samples), std::bind_front(&Lanes::Probe, this));
+    guard_ = std::make_unique<FailureGuard>(pipeline_, std::move(samples),
+                                            std::bind_front(&Lanes::Probe, this));
     for (const auto& step : pipeline_.steps) {
       shared_workers_.emplace_back();
       if (!step->is_serial()) continue;
       HR_ASSIGN(auto worker, step->NewWorker());
       shared_workers_.back() = std::make_unique<SharedWorker>(std::move(worker));
     }
-    HR_ASSIGN(const Crew first_crew, Crew::Hire(pipeline_, shared_workers_, pipeline_.steps.size()));
+    HR_ASSIGN(const Crew first_crew,
+              Crew::Hire(pipeline_, shared_workers_, pipeline_.steps.size()));
     commits_once_ = std::ranges::any_of(pipeline_.sinks, &Sink::commits_once);
     total_bytes_ = pipeline_.source->total_bytes();
     last_commit_ = Clock::now();
     {
       std::vector<std::jthread> others;
-      for (size_t lane = 1; lane < pipeline_.settings.threads; ++lane) others.emplace_back([this, lane] { Fail(LaterLane(lane)); });
+      for (size_t lane = 1; lane < pipeline_.settings.threads; ++lane)
+        others.emplace_back([this, lane] { Fail(LaterLane(lane)); });
       Fail(Lane(first_crew));
     }
     HR_TRY(failure_);
@@ -56,7 +60,9 @@ class Lanes {
   Status LaterLane(size_t lane) {
     if (total_bytes_.value_or(0) < lane * kBytesPerLane) {
       std::unique_lock lock(mutex_);
-      if (changed_.wait_for(lock, lane * kTimePerLane, [&] { return source_ended_ || !failure_.ok(); })) return {};
+      if (changed_.wait_for(lock, lane * kTimePerLane,
+                            [&] { return source_ended_ || !failure_.ok(); }))
+        return {};
     }
     HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, shared_workers_, pipeline_.steps.size()));
     return Lane(crew);
@@ -66,14 +72,18 @@ class Lanes {
     for (;;) {
       HR_ASSIGN(std::unique_ptr<Journey> journey, Next());
       if (!journey) return {};
-      HR_TRY(crew.RunSteps(*journey, /*in_turn=*/true, [&](size_t stage) { return Pulse(*journey, stage); }));
-      for (size_t i = 0; i < pipeline_.sinks.size(); ++i) HR_TRY(journey->Encode(i, *pipeline_.sinks[i]));
+      HR_TRY(crew.RunSteps(*journey, /*in_turn=*/true,
+                           [&](size_t stage) { return Pulse(*journey, stage); }));
+      for (size_t i = 0; i < pipeline_.sinks.size(); ++i)
+        HR_TRY(journey->Encode(i, *pipeline_.sinks[i]));
       HR_TRY(HandIn(std::move(journey)));
     }
   }
 
   /// Empty batches count too, or an idle source could queue them without end.
-  static size_t WeightOf(const Journey& journey) { return std::max(journey.batch.messages.bytes(), kBatchBytes / 4); }
+  static size_t WeightOf(const Journey& journey) {
+    return std::max(journey.batch.messages.bytes(), kBatchBytes / 4);
+  }
 
   bool IsInterrupted() const { return observer_.interrupted != nullptr && *observer_.interrupted; }
 
@@ -82,7 +92,9 @@ class Lanes {
     const std::scoped_lock reading(source_mutex_);
     {
       std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return bytes_in_flight_ < pipeline_.settings.threads * kBytesAheadPerLane || !failure_.ok(); });
+      changed_.wait(lock, [&] {
+        return bytes_in_flight_ < pipeline_.settings.threads * kBytesAheadPerLane || !failure_.ok();
+      });
       HR_TRY(failure_);
       if (source_ended_) return nullptr;
     }
@@ -90,8 +102,12 @@ class Lanes {
     if (stopped_early_ && commits_once_) return Failed("interrupted; nothing was written");
 
     const uint64_t every = pipeline_.settings.commit_every;
-    const size_t wanted = every == 0 ? kBatchRecords : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
-    HR_ASSIGN(std::optional<Batch> batch, stopped_early_ ? Result<std::optional<Batch>>(std::nullopt) : pipeline_.source->Read(wanted));
+    const size_t wanted = every == 0
+                              ? kBatchRecords
+                              : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
+    HR_ASSIGN(std::optional<Batch> batch, stopped_early_
+                                              ? Result<std::optional<Batch>>(std::nullopt)
+                                              : pipeline_.source->Read(wanted));
     const std::scoped_lock lock(mutex_);
     if (!batch) {
       source_ended_ = true;
@@ -145,7 +161,8 @@ class Lanes {
     if (observer_.on_dead_letter) std::ranges::for_each(letters, observer_.on_dead_letter);
     if (observer_.on_progress) observer_.on_progress(counts_, total_bytes_);
 
-    const bool is_due = (journey.ends_commit && !guard_->is_undecided()) || Clock::now() - last_commit_ >= pipeline_.settings.commit_interval;
+    const bool is_due = (journey.ends_commit && !guard_->is_undecided()) ||
+                        Clock::now() - last_commit_ >= pipeline_.settings.commit_interval;
     // The input of slow, broken code must not slip past the guard in small commits.
     const bool may_commit = !commits_once_ && !(total_bytes_ && guard_->is_undecided());
     return is_due && may_commit ? Commit(/*is_last=*/false) : Status();
@@ -165,11 +182,13 @@ class Lanes {
     Journey journey(std::move(batch), pipeline_);
     const size_t steps = pipeline_.steps.size();
     const SharedWorkers none;
-    HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, live ? shared_workers_ : none, std::min(stage + 1, steps)));
+    HR_ASSIGN(const Crew crew,
+              Crew::Hire(pipeline_, live ? shared_workers_ : none, std::min(stage + 1, steps)));
     HR_TRY(crew.RunSteps(journey, /*in_turn=*/false, [](size_t) { return Status(); }));
     if (stage >= steps) HR_TRY(journey.Encode(stage - steps, *pipeline_.sinks[stage - steps]));
     std::set<uint32_t> failed;
-    for (const Failure& failure : journey.FailuresOf(stage)) failed.insert(journey.SourceRow(stage, failure.row));
+    for (const Failure& failure : journey.FailuresOf(stage))
+      failed.insert(journey.SourceRow(stage, failure.row));
     return failed.size();
   }
 
@@ -207,6 +226,8 @@ class Lanes {
 
 }  // namespace
 
-Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) { return Lanes(pipeline, observer).Run(); }
+Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) {
+  return Lanes(pipeline, observer).Run();
+}
 
 }  // namespace headrace

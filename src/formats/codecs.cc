@@ -35,7 +35,8 @@ class GzipDecoder final : public Decoder {
     Aim(stream_, input, output);
     const int outcome = zng_inflate(&stream_, Z_NO_FLUSH);
     if (outcome != Z_OK && outcome != Z_STREAM_END && outcome != Z_BUF_ERROR) {
-      return Failed("damaged gzip data: {}", stream_.msg != nullptr ? stream_.msg : zng_zError(outcome));
+      return Failed("damaged gzip data: {}",
+                    stream_.msg != nullptr ? stream_.msg : zng_zError(outcome));
     }
     complete_ = outcome == Z_STREAM_END;
     input.remove_prefix(input.size() - stream_.avail_in);
@@ -59,7 +60,8 @@ class ZstdDecoder final : public Decoder {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const size_t outcome = ZSTD_decompressStream(context_, &out, &in);
-    if (ZSTD_isError(outcome) != 0) return Failed("damaged zstd data: {}", ZSTD_getErrorName(outcome));
+    if (ZSTD_isError(outcome) != 0)
+      return Failed("damaged zstd data: {}", ZSTD_getErrorName(outcome));
     complete_ = outcome == 0;
     input.remove_prefix(in.pos);
     return out.pos;
@@ -75,7 +77,8 @@ class ZstdDecoder final : public Decoder {
 
 class Transcoder final : public Decoder {
  public:
-  Transcoder(iconv_t converter, std::string encoding) : converter_(converter), encoding_(std::move(encoding)) {}
+  Transcoder(iconv_t converter, std::string encoding)
+      : converter_(converter), encoding_(std::move(encoding)) {}
   ~Transcoder() override { iconv_close(converter_); }
 
   Result<size_t> Decode(std::string_view& input, std::span<char> output) override {
@@ -83,9 +86,11 @@ class Transcoder final : public Decoder {
     char* out = output.data();
     size_t in_left = input.size();
     size_t out_left = output.size();
-    const bool stopped = iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1);
+    const bool stopped =
+        iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1);
     offset_ += input.size() - in_left;
-    if (stopped && errno == EILSEQ) return Failed("byte {} is not valid {}", offset_ + 1, encoding_);
+    if (stopped && errno == EILSEQ)
+      return Failed("byte {} is not valid {}", offset_ + 1, encoding_);
     input.remove_prefix(input.size() - in_left);
     return output.size() - out_left;
   }
@@ -119,10 +124,12 @@ std::unique_ptr<Decoder> NewTranscoder(const std::string& encoding) {
 Result<std::string> Compress(Compression compression, std::string_view bytes) {
   std::string packed;
   if (compression == Compression::kZstd) {
-    thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> kContext(ZSTD_createCCtx(), ZSTD_freeCCtx);
+    thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> kContext(
+        ZSTD_createCCtx(), ZSTD_freeCCtx);
     ZSTD_CCtx_setParameter(kContext.get(), ZSTD_c_checksumFlag, 1);
     packed.resize(ZSTD_compressBound(bytes.size()));
-    const size_t size = ZSTD_compress2(kContext.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
+    const size_t size =
+        ZSTD_compress2(kContext.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
     if (ZSTD_isError(size) != 0) return Failed("cannot compress: {}", ZSTD_getErrorName(size));
     packed.resize(size);
     return packed;

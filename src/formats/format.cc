@@ -43,7 +43,9 @@ Enum Named(std::string_view names, std::string_view name) {
 
 Format FormatNamed(std::string_view name) { return Named<Format>(kFormatNames, name); }
 
-Compression CompressionNamed(std::string_view name) { return Named<Compression>(kCompressionNames, name); }
+Compression CompressionNamed(std::string_view name) {
+  return Named<Compression>(kCompressionNames, name);
+}
 
 FileKind KindOfFile(const std::filesystem::path& path) {
   FileKind kind;
@@ -64,7 +66,8 @@ FileKind KindOfFile(const std::filesystem::path& path) {
 std::string ExtensionFor(Format format, Compression compression) {
   std::string extension(std::ranges::find(kFormats, format, &Extension<Format>::meaning)->text);
   if (compression != Compression::kNone) {
-    extension += std::ranges::find(kCompressions, compression, &Extension<Compression>::meaning)->text;
+    extension +=
+        std::ranges::find(kCompressions, compression, &Extension<Compression>::meaning)->text;
   }
   return extension;
 }

@@ -9,7 +9,8 @@ namespace {
 
 /// Whether a first line can only be the start of a document that spans lines.
 bool OpensDocument(std::string_view line) {
-  return line == "{" || (line.starts_with('[') && (line.size() == 1 || line.ends_with("},") || line.ends_with('{')));
+  return line == "{" || (line.starts_with('[') &&
+                         (line.size() == 1 || line.ends_with("},") || line.ends_with('{')));
 }
 
 bool IsByteOrderMarkByte(char c) { return c == '\xEF' || c == '\xBB' || c == '\xBF'; }
@@ -17,7 +18,8 @@ bool IsByteOrderMarkByte(char c) { return c == '\xEF' || c == '\xBB' || c == '\x
 }  // namespace
 
 Framer::Framer(Format format, std::string_view head) : format_(format) {
-  if (head.find('\n') == std::string_view::npos && Trim(head).find('\r') != std::string_view::npos) newline_ = '\r';
+  if (head.find('\n') == std::string_view::npos && Trim(head).find('\r') != std::string_view::npos)
+    newline_ = '\r';
   const std::string_view text = Trim(head);
   if (format == Format::kJsonLines && OpensDocument(Trim(text.substr(0, text.find(newline_))))) {
     format_ = Format::kJson;
@@ -32,7 +34,8 @@ size_t Framer::SkipGap(std::string_view text) {
       continue;
     }
     // Old Windows tools end a file with Control-Z.
-    if (c == '\r' || c == '\n' || (format_ != Format::kText && (IsSpace(c) || c == '\x1A'))) continue;
+    if (c == '\r' || c == '\n' || (format_ != Format::kText && (IsSpace(c) || c == '\x1A')))
+      continue;
     if (format_ != Format::kJson) return i;
     // Files joined with `cat` have byte-order marks between documents.
     if (c == ',' || (!state_.in_array && IsByteOrderMarkByte(c))) continue;
@@ -73,7 +76,8 @@ size_t Framer::FindDocumentEnd(std::string_view text) {
     } else if (depth_ == 0 && !is_first) {
       // A bare value, or junk: it runs to the end of its line or its array element.
       if (state_.in_array && (c == ',' || c == ']')) return i;
-    } else if (c == '{' && at_line_start && !is_first && last_token_ != '[' && last_token_ != ',' && last_token_ != ':') {
+    } else if (c == '{' && at_line_start && !is_first && last_token_ != '[' && last_token_ != ',' &&
+               last_token_ != ':') {
       return i;  // The document before this line was cut short.
     } else if (c == '{' || c == '[') {
       ++depth_;

@@ -21,7 +21,9 @@ InputStream::InputStream(File file, std::string encoding)
 InputStream::InputStream(InputStream&&) noexcept = default;
 InputStream::~InputStream() = default;
 
-bool InputStream::KnowsEncoding(const std::string& encoding) { return NewTranscoder(encoding) != nullptr; }
+bool InputStream::KnowsEncoding(const std::string& encoding) {
+  return NewTranscoder(encoding) != nullptr;
+}
 
 Result<size_t> InputStream::Read(std::span<char> into) {
   HR_ASSIGN(const size_t count, ReadLevel(2, into));
@@ -76,7 +78,8 @@ Result<size_t> InputStream::ReadLevel(int level, std::span<char> into) {
     HR_TRY(Refill(level, layer, 4 * kMagicBytes, got_any));
     if (!got_any && !file_ended_) return 0;
     // No magic number has a newline, so a short first line need not wait for more.
-    if (!got_any || layer.waiting.size() >= kMagicBytes || layer.waiting.ends_with('\n')) Choose(level, layer);
+    if (!got_any || layer.waiting.size() >= kMagicBytes || layer.waiting.ends_with('\n'))
+      Choose(level, layer);
   }
   for (;;) {
     std::string_view input = std::string_view(layer.waiting).substr(layer.taken);
@@ -95,7 +98,8 @@ Result<size_t> InputStream::ReadLevel(int level, std::span<char> into) {
     HR_TRY(Refill(level, layer, kRefillBytes, got_any));
     if (got_any) continue;
     if (file_ended_ && (!layer.waiting.empty() || !layer.decoder->is_complete())) {
-      return Failed("cannot read {}: it ends in the middle of its {} data", file_.name(), layer.decoder->name())
+      return Failed("cannot read {}: it ends in the middle of its {} data", file_.name(),
+                    layer.decoder->name())
           .Hint("the file is cut short, or is still being written");
     }
     return 0;

@@ -57,7 +57,8 @@ char* Print(const Decimal& decimal, char* out, char* limit) {
   const char* digits = decimal.digits.data();
   const int count = decimal.count;
   const auto point = static_cast<int>(decimal.point);
-  if (count <= point && point <= 21) return std::fill_n(std::copy_n(digits, count, out), point - count, '0');
+  if (count <= point && point <= 21)
+    return std::fill_n(std::copy_n(digits, count, out), point - count, '0');
   if (-6 < point && point <= 0) {
     return std::copy_n(digits, count, std::fill_n(std::copy_n("0.", 2, out), -point, '0'));
   }
@@ -82,10 +83,12 @@ std::optional<std::string_view> CanonicalNumber(std::string_view literal, Number
   // Any decimal of 15 digits in the normal range survives a trip through a double.
   if (written->count > 15 || written->point > 15 || written->point < -300) {
     double value = 0;
-    if (std::from_chars(literal.begin(), literal.end(), value).ec != std::errc()) return std::nullopt;
+    if (std::from_chars(literal.begin(), literal.end(), value).ec != std::errc())
+      return std::nullopt;
     const bool is_integer = literal.find_first_of(".eE") == std::string_view::npos;
     if (is_integer && std::abs(value) > kMaxSafeInteger) return std::nullopt;
-    char* end = std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::scientific).ptr;
+    char* end =
+        std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::scientific).ptr;
     if (ToDecimal({buffer.begin(), end}) != written) return std::nullopt;
   }
   char* out = buffer.begin();

@@ -1,6 +1,6 @@
 #include "formats/json_scanner.h"
 
-#include <emmintrin.h>
+#include <immintrin.h>
 
 #include <algorithm>
 #include <array>
@@ -18,22 +18,31 @@ namespace {
 constexpr uint32_t kNotWanted = UINT32_MAX;
 /// Up to this many keys of an object are compared one by one; more go through a table.
 constexpr size_t kFewKeys = 24;
+constexpr size_t kBlockBytes = 32;
+/// A word loaded from any byte of a bitmap has at least this many bits from the one wanted.
+constexpr size_t kBitsInReach = 56;
 
-/// A bit for each of 16 bytes that is a quote, a backslash or a control character. SSE2 is part of
-/// every x86-64 processor.
-uint32_t SpecialBytes(const char* p) {
-  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(p));
-  // Flipping bit 1 takes the quote to 0x20 and keeps control characters below it.
-  const __m128i flipped = _mm_xor_si128(bytes, _mm_set1_epi8(2));
-  const __m128i low = _mm_cmpeq_epi8(_mm_min_epu8(flipped, _mm_set1_epi8(0x20)), flipped);
-  return _mm_movemask_epi8(_mm_or_si128(low, _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
+/// Sets a bit for each byte that is a quote, a backslash or a control character, a block at a time.
+/// Flipping bit 1 takes the quote to 0x20 and keeps control characters below it.
+[[gnu::target("default")]] void MarkSpecials(const char* text, size_t blocks, uint32_t* bits) {
+  const auto mark = [](const char* p) -> uint32_t {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(p));
+    const __m128i flipped = _mm_xor_si128(bytes, _mm_set1_epi8(2));
+    const __m128i low = _mm_cmpeq_epi8(_mm_min_epu8(flipped, _mm_set1_epi8(0x20)), flipped);
+    return _mm_movemask_epi8(_mm_or_si128(low, _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
+  };
+  for (size_t i = 0; i < blocks; ++i, text += kBlockBytes)
+    bits[i] = mark(text) | (mark(text + 16) << 16);
 }
 
-/// The newline after the text ends the search at the latest.
-[[gnu::always_inline]] inline const char* FindSpecial(const char* p) {
-  for (;; p += 32) {
-    const uint32_t found = SpecialBytes(p) | (SpecialBytes(p + 16) << 16);
-    if (found != 0) return p + std::countr_zero(found);
+[[gnu::target("avx2")]] void MarkSpecials(const char* text, size_t blocks, uint32_t* bits) {
+  for (size_t i = 0; i < blocks; ++i, text += kBlockBytes) {
+    const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text));
+    const __m256i flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(2));
+    const __m256i low =
+        _mm256_cmpeq_epi8(_mm256_min_epu8(flipped, _mm256_set1_epi8(0x20)), flipped);
+    bits[i] = _mm256_movemask_epi8(
+        _mm256_or_si256(low, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\'))));
   }
 }
 
@@ -48,7 +57,8 @@ uint64_t Load64(const char* p) {
   static constexpr std::array<char, 32> kMask = {-1, -1, -1, -1, -1, -1, -1, -1,
                                                  -1, -1, -1, -1, -1, -1, -1, -1};
   const auto mix = [](uint64_t a, uint64_t b) {
-    const __uint128_t product = __uint128_t{a ^ 0xa0761d6478bd642fULL} * (b ^ 0xe7037ed1a0b428dbULL);
+    const __uint128_t product =
+        __uint128_t{a ^ 0xa0761d6478bd642fULL} * (b ^ 0xe7037ed1a0b428dbULL);
     return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
   };
   uint64_t hash = 0;
@@ -102,7 +112,8 @@ uint32_t JsonScanner::Want(uint32_t parent, std::string_view key) {
 
 JsonScanner::Outcome JsonScanner::Scan(std::string_view json) {
   ScanOnce(json);
-  if (outcome_ == Outcome::kValid && keys_respelt_) {
+  was_rescanned_ = outcome_ == Outcome::kValid && keys_respelt_;
+  if (was_rescanned_) {
     // Keys were compared in their old spelling.
     first_pass_.swap(rewritten_);
     ScanOnce({first_pass_.data(), text_.size()});
@@ -122,7 +133,10 @@ void JsonScanner::ScanOnce(std::string_view json) {
   irregular_ = keys_respelt_ = false;
   rewritten_size_ = 0;
   uncopied_ = last_respelt_ = json.begin();
-  keys_.clear();
+  const size_t blocks = json.size() / kBlockBytes + 1;
+  if (specials_.size() < blocks + 2) specials_.resize(2 * (blocks + 2));
+  MarkSpecials(json.data(), blocks, specials_.data());
+  later_keys_.clear();
   for (Member& member : members_) member.end = 0;
 
   const char* p = Value(Space(json.begin()), 0, kRoot);
@@ -164,8 +178,22 @@ void JsonScanner::Rewrite(const char* begin, const char* end, std::string_view r
   uncopied_ = end;
 }
 
+[[gnu::always_inline]] inline uint64_t JsonScanner::SpecialsFrom(const char* p) const {
+  const auto offset = static_cast<size_t>(p - input_.data());
+  return Load64(reinterpret_cast<const char*>(specials_.data()) + offset / 8) >> (offset % 8);
+}
+
+/// The newline after the text ends the search at the latest.
+[[gnu::always_inline]] inline const char* JsonScanner::FindSpecial(const char* p) const {
+  for (;; p += kBitsInReach) {
+    if (const uint64_t found = SpecialsFrom(p); found != 0) [[likely]]
+      return p + std::countr_zero(found);
+  }
+}
+
 [[gnu::always_inline]] inline const char* JsonScanner::Space(const char* p) {
-  if (static_cast<unsigned char>(*p) > ' ') [[likely]] return p;
+  if (static_cast<unsigned char>(*p) > ' ') [[likely]]
+    return p;
   return DropSpace(p);
 }
 
@@ -178,7 +206,8 @@ void JsonScanner::Rewrite(const char* begin, const char* end, std::string_view r
 
 [[gnu::always_inline]] inline const char* JsonScanner::String(const char* p) {
   p = FindSpecial(p + 1);
-  if (*p == '"') [[likely]] return p + 1;
+  if (*p == '"') [[likely]]
+    return p + 1;
   return StringRest(p);
 }
 
@@ -186,7 +215,13 @@ const char* JsonScanner::StringRest(const char* p) {
   for (; *p != '"'; p = FindSpecial(p)) {
     if (*p != '\\') return Fault(p);
     switch (p[1]) {
-      case '"': case '\\': case 'b': case 'f': case 'n': case 'r': case 't':
+      case '"':
+      case '\\':
+      case 'b':
+      case 'f':
+      case 'n':
+      case 'r':
+      case 't':
         p += 2;
         break;
       case '/':
@@ -244,7 +279,8 @@ const char* JsonScanner::Number(const char* p) {
     if (p == exponent) return Fault(p);
     is_canonical = false;
   }
-  if (is_canonical && p - digits <= 15) [[likely]] return p;
+  if (is_canonical && p - digits <= 15) [[likely]]
+    return p;
 
   NumberBuffer buffer;
   const std::string_view literal(begin, p);
@@ -256,19 +292,22 @@ const char* JsonScanner::Number(const char* p) {
   return p;
 }
 
-[[gnu::always_inline]] inline const char* JsonScanner::Value(const char* p, int depth, uint32_t wanted) {
+[[gnu::always_inline]] inline const char* JsonScanner::Value(const char* p, int depth,
+                                                             uint32_t wanted) {
   if (*p == '"') return String(p);
   return OtherValue(p, depth, wanted);
 }
 
-const char* JsonScanner::OtherValue(const char* p, int depth, uint32_t wanted) {
+[[gnu::always_inline]] inline const char* JsonScanner::OtherValue(const char* p, int depth,
+                                                                  uint32_t wanted) {
   const auto word = [&](std::string_view text) {
     return std::memcmp(p, text.data(), text.size()) == 0 ? p + text.size() : Fault(p);
   };
   if (*p == '{' || *p == '[') {
     if (depth == kMaxNesting) return Fault(p, Outcome::kTooDeep);
     if (*p == '[') return Array(p, depth + 1);
-    if (wanted == kNotWanted || wanted_[wanted].children.empty()) return Object<false>(p, depth + 1, wanted);
+    if (wanted == kNotWanted || wanted_[wanted].children.empty())
+      return Object<false>(p, depth + 1, wanted);
     return Object<true>(p, depth + 1, wanted);
   }
   if (*p == 't') return word("true");
@@ -291,36 +330,47 @@ const char* JsonScanner::Array(const char* p, int depth) {
 }
 
 template <bool kSelecting>
-const char* JsonScanner::Object(const char* p, int depth, uint32_t wanted) {
+[[gnu::noinline]] const char* JsonScanner::Object(const char* p, int depth, uint32_t wanted) {
   p = Space(p + 1);
   if (*p == '}') return p + 1;
-  const size_t first_key = keys_.size();
+  // Equal hashes pass for equal keys: a mistake only costs the record its fast path.
+  std::array<uint64_t, kFewKeys> first_keys;
+  size_t count = 0;
   uint64_t seen = 0;  // A bit for each key, chosen by its hash.
-  int64_t last_index = -1;
-  size_t indices = 0;
-  for (;;) {
-    if (*p != '"') return Fault(p);
-    const char* quote = p;
+  IndexKeys indices;
+  for (;; ++count) {
+    if (*p != '"') [[unlikely]] {
+      p = DropSpace(p);
+      if (*p != '"') return Fault(p);
+    }
+    const char* name = p + 1;
     const uint32_t key_offset = kSelecting ? Offset(p) : 0;
-    p = FindSpecial(p + 1);
-    if (*p == '"') [[likely]] {
+    // One word of the bitmap usually reaches the end of the value too, which then need not wait
+    // for the end of the key to be known.
+    uint64_t specials = SpecialsFrom(name);
+    p = name + std::countr_zero(specials | (uint64_t{1} << 63));
+    if (specials != 0 && *p == '"') [[likely]] {
       ++p;
     } else {
-      p = StringRest(p);
+      specials = 0;
+      p = StringRest(FindSpecial(name));
       if (p == nullptr) return nullptr;
-      keys_respelt_ = keys_respelt_ || last_respelt_ > quote;
+      keys_respelt_ = keys_respelt_ || last_respelt_ >= name;
     }
-    const std::string_view key(quote + 1, p - 1);
+    const std::string_view key(name, p - 1);
 
-    // Equal hashes pass for equal keys: a mistake only costs the record its fast path.
     const uint64_t hash = HashKey(key.data(), key.size());
-    const uint64_t bit = uint64_t{1} << (hash % 64);
-    if ((seen & bit) != 0 && keys_.size() - first_key < kFewKeys) [[unlikely]] {
-      irregular_ = irregular_ || std::count(&keys_[first_key], keys_.data() + keys_.size(), hash) > 0;
+    if (count < kFewKeys) [[likely]] {
+      const uint64_t bit = uint64_t{1} << (hash % 64);
+      if ((seen & bit) != 0) [[unlikely]]
+        irregular_ |= std::count(first_keys.begin(), first_keys.begin() + count, hash) > 0;
+      seen |= bit;
+      first_keys[count] = hash;
+    } else {
+      later_keys_.push_back(hash);
     }
-    if (IsDigit(quote[1])) [[unlikely]] CheckIndexKey(key, keys_.size() - first_key, last_index, indices);
-    seen |= bit;
-    keys_.push_back(hash);
+    if (IsDigit(*name)) [[unlikely]]
+      CheckIndexKey(key, count, indices);
 
     if (*p != ':') [[unlikely]] {
       p = DropSpace(p);
@@ -328,47 +378,54 @@ const char* JsonScanner::Object(const char* p, int depth, uint32_t wanted) {
     }
     p = Space(p + 1);
     const uint32_t child = kSelecting ? FindWanted(wanted, hash, key) : kNotWanted;
-    if (child == kNotWanted) {
-      p = Value(p, depth, kNotWanted);
-      if (p == nullptr) return nullptr;
+    const uint32_t value_offset = child == kNotWanted ? 0 : Offset(p);
+    const uint32_t long_before = kSelecting ? long_numbers_ : 0;
+    if (*p == '"') {
+      specials &= specials - 1;
+      specials &= specials - 1;
+      // A tab or a line break around the colon has a bit too.
+      const char* end = name + std::countr_zero(specials | (uint64_t{1} << 63));
+      p = specials != 0 && end > p && *end == '"' ? end + 1 : String(p);
     } else {
-      const uint32_t value_offset = Offset(p);
-      const uint32_t long_before = long_numbers_;
-      p = Value(p, depth, child);
-      if (p == nullptr) return nullptr;
-      members_[child] = {key_offset, value_offset, Offset(p), long_numbers_ != long_before};
+      p = OtherValue(p, depth, child);
     }
+    if (p == nullptr) return nullptr;
+    if (child != kNotWanted)
+      members_[child] = {key_offset, value_offset, Offset(p), long_numbers_ != long_before};
 
     if (*p != ',') {
       p = Space(p);
       if (*p == '}') break;
       if (*p != ',') return Fault(p);
     }
-    p = Space(p + 1);
+    ++p;
   }
-  if (keys_.size() - first_key > kFewKeys) [[unlikely]] CheckManyKeys(first_key);
-  keys_.erase(keys_.begin() + static_cast<ptrdiff_t>(first_key), keys_.end());
+  if (count >= kFewKeys) [[unlikely]] {
+    later_keys_.insert(later_keys_.end(), first_keys.begin(), first_keys.end());
+    CheckManyKeys(count + 1);
+  }
   return p + 1;
 }
 
-[[gnu::always_inline]] inline uint32_t JsonScanner::FindWanted(uint32_t parent, uint64_t hash, std::string_view key) const {
+[[gnu::always_inline]] inline uint32_t JsonScanner::FindWanted(uint32_t parent, uint64_t hash,
+                                                               std::string_view key) const {
   for (const Wanted::Child& child : wanted_[parent].children) {
     if (child.hash == hash && wanted_[child.index].key == key) return child.index;
   }
   return kNotWanted;
 }
 
-void JsonScanner::CheckIndexKey(std::string_view key, size_t position, int64_t& last_index, size_t& indices) {
+void JsonScanner::CheckIndexKey(std::string_view key, size_t position, IndexKeys& indices) {
   // JavaScript lists an object's array-index keys first, ascending.
   const std::optional<uint64_t> number = ParseCount(key);
   if (!number || *number >= UINT32_MAX || (key.size() > 1 && key.front() == '0')) return;
   const auto index = static_cast<int64_t>(*number);
-  if (position != indices++ || index <= last_index) irregular_ = true;
-  last_index = index;
+  if (position != indices.count++ || index <= indices.last) irregular_ = true;
+  indices.last = index;
 }
 
-void JsonScanner::CheckManyKeys(size_t first_key) {
-  const std::span<const uint64_t> hashes = std::span(keys_).subspan(first_key);
+void JsonScanner::CheckManyKeys(size_t count) {
+  const std::span<const uint64_t> hashes = std::span(later_keys_).last(count);
   key_table_.assign(std::bit_ceil(2 * hashes.size()), 0);
   const size_t mask = key_table_.size() - 1;
   for (const uint64_t hash : hashes) {
@@ -378,6 +435,7 @@ void JsonScanner::CheckManyKeys(size_t first_key) {
     irregular_ = irregular_ || key_table_[slot] == entry;
     key_table_[slot] = entry;
   }
+  later_keys_.resize(later_keys_.size() - count);
 }
 
 }  // namespace headrace

@@ -45,6 +45,10 @@ class JsonScanner {
   /// Padded like the input, and valid while that is.
   std::string_view text() const { return text_; }
   std::span<const Member> members() const { return members_; }
+  /// Whether the input was valid and needed no change, and so has no line break.
+  bool was_canonical() const {
+    return outcome_ == Outcome::kValid && rewritten_size_ == 0 && !was_rescanned_;
+  }
   /// Whether any number keeps digits that a double would not.
   bool has_long_number() const { return long_numbers_ > 0; }
   /// Whether text() can still differ from JavaScript's: keys repeat, integer keys are out of
@@ -63,6 +67,11 @@ class JsonScanner {
     std::vector<Child> children;
   };
 
+  struct IndexKeys {
+    size_t count = 0;
+    int64_t last = -1;
+  };
+
   // Each takes the start of what it is named for and returns its end, or null on a fault.
   const char* Value(const char* p, int depth, uint32_t wanted);
   const char* OtherValue(const char* p, int depth, uint32_t wanted);
@@ -77,13 +86,18 @@ class JsonScanner {
   const char* DropSpace(const char* p);
   const char* Fault(const char* p, Outcome outcome = Outcome::kInvalid);
 
+  uint64_t SpecialsFrom(const char* p) const;
+  const char* FindSpecial(const char* p) const;
   void ScanOnce(std::string_view json);
-  void CheckIndexKey(std::string_view key, size_t position, int64_t& last_index, size_t& indices);
-  void CheckManyKeys(size_t first_key);
+  void CheckIndexKey(std::string_view key, size_t position, IndexKeys& indices);
+  /// Takes the last `count` of later_keys_.
+  void CheckManyKeys(size_t count);
   uint32_t FindWanted(uint32_t parent, uint64_t hash, std::string_view key) const;
   /// Puts `replacement` in place of the input from `begin` to `end`.
   void Rewrite(const char* begin, const char* end, std::string_view replacement);
-  uint32_t Offset(const char* p) const { return static_cast<uint32_t>(rewritten_size_ + (p - uncopied_)); }
+  uint32_t Offset(const char* p) const {
+    return static_cast<uint32_t>(rewritten_size_ + (p - uncopied_));
+  }
 
   std::vector<Wanted> wanted_;
   std::vector<Member> members_;
@@ -101,11 +115,14 @@ class JsonScanner {
   const char* uncopied_ = nullptr;
   const char* last_respelt_ = nullptr;
   bool keys_respelt_ = false;
+  bool was_rescanned_ = false;
   std::string first_pass_;
   std::string padded_copy_;
 
-  /// Hashes of the keys of the objects that are open.
-  std::vector<uint64_t> keys_;
+  /// A bit for each byte of the input that can end or interrupt a string.
+  std::vector<uint32_t> specials_;
+  /// Hashes of the keys of open objects, past the first few of each.
+  std::vector<uint64_t> later_keys_;
   std::vector<uint64_t> key_table_;
 };
 

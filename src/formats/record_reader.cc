@@ -15,6 +15,8 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 /// Less room than this might not hold one transcoded character.
 constexpr size_t kSmallestRead = 64;
+/// Small enough to be framed while it is still in the nearest caches.
+constexpr size_t kReadBytes = size_t{128} << 10;
 
 /// A framed record without the line ending, padding and byte-order mark around it.
 std::string_view Content(std::string_view record, Format format) {
@@ -37,7 +39,8 @@ void SetAsideBadText(Batch& batch) {
       batch.unreadable.push_back(
           {batch.origins[row],
            Failed("the record is not valid UTF-8")
-               .Hint("if the file has another encoding, name it: --set source.encoding=windows-1252"),
+               .Hint(
+                   "if the file has another encoding, name it: --set source.encoding=windows-1252"),
            std::string(messages[row])});
     }
   }
@@ -99,7 +102,7 @@ Result<bool> RecordReader::SkipTo(const Bookmark& bookmark) {
     carry_.erase(0, skipped);
     if (!carry_.empty() || stream_.at_end()) break;
     const uint64_t left = bookmark.offset - bookmark_.offset;
-    HR_TRY(stream_.ReadOnto(carry_, std::min<uint64_t>(kBatchBytes / 4, left + kSmallestRead)));
+    HR_TRY(stream_.ReadOnto(carry_, std::min<uint64_t>(kReadBytes, left + kSmallestRead)));
   }
   if (bookmark_.offset != bookmark.offset || this->bookmark().hash != bookmark.hash) return false;
   bookmark_ = bookmark;
@@ -132,7 +135,9 @@ Status RecordReader::Read(size_t max_records, Batch& batch) {
       break;
     }
     HR_TRY(SpillOversized(window));
-    HR_ASSIGN(const size_t count, Fill(window, has_room ? kBatchBytes - window.size : kBatchBytes));
+    HR_ASSIGN(
+        const size_t count,
+        Fill(window, has_room ? std::min(kBatchBytes - window.size, kReadBytes) : kReadBytes));
     if (count == 0 && !stream_.at_end()) break;
   }
   return Seal(window, batch);
@@ -171,7 +176,8 @@ Status RecordReader::AddRecord(Window& window, size_t end, Batch& batch) {
     return {};
   }
   HR_TRY(Overflow(raw));
-  batch.unreadable.push_back({origin, RecordTooLarge(std::exchange(overflow_bytes_, 0)), "", std::move(overflow_)});
+  batch.unreadable.push_back(
+      {origin, RecordTooLarge(std::exchange(overflow_bytes_, 0)), "", std::move(overflow_)});
   return {};
 }
 
@@ -214,8 +220,9 @@ Status RecordReader::FinishText(Window& window, Batch& batch) {
   }
   if (record_begin_) HR_TRY(AddRecord(window, window.size, batch));
   if (framer_->state().in_array) {
-    batch.unreadable.push_back({{bookmark_.records + 1, framer_->state().line},
-                                Failed("the text ends before its JSON array does: records may be missing")});
+    batch.unreadable.push_back(
+        {{bookmark_.records + 1, framer_->state().line},
+         Failed("the text ends before its JSON array does: records may be missing")});
   }
   return {};
 }
@@ -232,7 +239,8 @@ Status RecordReader::Seal(Window& window, Batch& batch) {
       HR_TRY(batch.messages.Append(window.text(slice.offset, slice.offset + slice.size)));
     }
   } else {
-    for (const Slice slice : batch.messages.slices) window.buffer->data()[slice.offset + slice.size] = '\n';
+    for (const Slice slice : batch.messages.slices)
+      window.buffer->data()[slice.offset + slice.size] = '\n';
     batch.messages.buffer = std::move(window.buffer);
   }
   SetAsideBadText(batch);

@@ -37,7 +37,8 @@ class RecordReader {
   /// if the last record has been continued.
   Result<bool> SkipTo(const Bookmark& bookmark);
 
-  /// Fills in the batch's messages, origins and unreadable records. It stays empty when a pipe is idle.
+  /// Fills in the batch's messages, origins and unreadable records. It stays empty when a pipe is
+  /// idle.
   Status Read(size_t max_records, Batch& batch);
 
   bool finished() const { return finished_; }
@@ -52,7 +53,9 @@ class RecordReader {
     size_t framed = 0;    ///< The framer has seen this much.
     size_t consumed = 0;  ///< The end of the last whole record.
 
-    std::string_view text(size_t begin, size_t end) const { return {buffer->data() + begin, end - begin}; }
+    std::string_view text(size_t begin, size_t end) const {
+      return {buffer->data() + begin, end - begin};
+    }
   };
 
   Status StartFramer();

@@ -33,11 +33,13 @@ Result<Chunk> EncodeRecords(const Messages& messages, size_t first_row, Format f
     bool minify = false;
     if (!messages.slices[row].is_json) {
       minify = SpansLines(text);
-      if ((minify || format != Format::kText) && scanner.Scan(text) != JsonScanner::Outcome::kValid) {
+      if ((minify || format != Format::kText) &&
+          scanner.Scan(text) != JsonScanner::Outcome::kValid) {
         minify = false;
         if (format != Format::kText) {
-          rejected.push_back({static_cast<uint32_t>(row),
-                              scanner.Explain().Hint("to write any text as it is, use --to-format text")});
+          rejected.push_back(
+              {static_cast<uint32_t>(row),
+               scanner.Explain().Hint("to write any text as it is, use --to-format text")});
           continue;
         }
       }
@@ -83,12 +85,14 @@ Status RecordWriter::StartWith(File earlier) {
       text.erase(0, text.size() - kHeldBack);
     }
   }
-  if (format_ != Format::kJson) return WriteText(text.empty() || text.ends_with('\n') ? text : text + "\n");
+  if (format_ != Format::kJson)
+    return WriteText(text.empty() || text.ends_with('\n') ? text : text + "\n");
 
   const auto drop_space = [&] { text.erase(text.find_last_not_of(" \t\r\n") + 1); };
   drop_space();
   if (text.empty()) return {};
-  if (!text.ends_with(']')) return Failed("cannot add to {}: it is not a JSON array", stream.file().name());
+  if (!text.ends_with(']'))
+    return Failed("cannot add to {}: it is not a JSON array", stream.file().name());
   text.pop_back();
   drop_space();
   has_records_ = !text.ends_with('[');
@@ -122,7 +126,8 @@ Status RecordWriter::WritePieces(std::span<const std::string_view> pieces) {
   for (const std::string_view piece : pieces) bytes_ += piece.size();
   if (bytes_ - flushed_ >= kFlushBytes) {
     // Lets the disk work while we do, so that the closing sync is short. Pipes just refuse.
-    sync_file_range(file_.fd(), static_cast<off_t>(flushed_), static_cast<off_t>(bytes_ - flushed_), SYNC_FILE_RANGE_WRITE);
+    sync_file_range(file_.fd(), static_cast<off_t>(flushed_), static_cast<off_t>(bytes_ - flushed_),
+                    SYNC_FILE_RANGE_WRITE);
     flushed_ = bytes_;
   }
   return {};

@@ -122,7 +122,8 @@ void RecordOutput::Emit(std::string_view text, bool is_json) {
 
 void RecordOutput::Add(Entry::Kind kind, size_t size, bool is_json) {
   uint32_t& entries = protocol::ControlOf(control_).entries;
-  if (Status reserved = control_.Reserve(protocol::ControlBytes(rows_, entries + 1)); !reserved.ok()) {
+  if (Status reserved = control_.Reserve(protocol::ControlBytes(rows_, entries + 1));
+      !reserved.ok()) {
     status_ = std::move(reserved);
     return;
   }
@@ -151,6 +152,8 @@ void ServeEngine(Language& language) {
   _exit(1);
 }
 
-void LogFromCode(std::string_view line) { std::ignore = protocol::Send(Socket(), Type::kLog, line); }
+void LogFromCode(std::string_view line) {
+  std::ignore = protocol::Send(Socket(), Type::kLog, line);
+}
 
 }  // namespace headrace

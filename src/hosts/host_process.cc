@@ -17,7 +17,8 @@ namespace headrace {
 Result<std::unique_ptr<HostProcess>> HostProcess::Start(std::string_view program) {
   std::string path = Canonical("/proc/self/exe").parent_path().parent_path() / "libexec" / program;
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return SystemError("start", path);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return SystemError("start", path);
   File ours(ends[0], "the host");
   const File theirs(ends[1], "the engine");
   HR_ASSIGN(File errors, File::InMemory("the host's output"));
@@ -40,7 +41,8 @@ Result<std::unique_ptr<HostProcess>> HostProcess::Start(std::string_view program
   const std::array<char*, 3> environment{zone.data(), locale.data(), nullptr};
   const std::array<char*, 2> arguments{path.data(), nullptr};
   pid_t pid = 0;
-  const int failure = posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environment.data());
+  const int failure =
+      posix_spawn(&pid, path.c_str(), &files, &attributes, arguments.data(), environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (failure != 0) {
@@ -57,7 +59,8 @@ HostProcess::~HostProcess() {
 Status HostProcess::Share(const SharedBuffer& buffer) {
   const uint32_t id = buffer.id();
   if (!shared_.insert(id).second) return {};
-  return protocol::Send(socket_, protocol::Type::kBuffer, protocol::BytesOf(id), buffer.file().fd());
+  return protocol::Send(socket_, protocol::Type::kBuffer, protocol::BytesOf(id),
+                        buffer.file().fd());
 }
 
 uint64_t HostProcess::PrivateMemory() const {
@@ -74,12 +77,15 @@ HostProcess::Ending HostProcess::Stop() {
   TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
   pid_ = 0;
 
-  std::string description = WIFSIGNALED(status) ? sigdescr_np(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status));
+  std::string description = WIFSIGNALED(status)
+                                ? sigdescr_np(WTERMSIG(status))
+                                : fmt::format("exit status {}", WEXITSTATUS(status));
   std::array<char, 1024> said{};
   if (const Result<size_t> size = errors_.ReadAt(said, 0); size.ok() && *size > 0) {
     description += fmt::format("; it said: {}", Trim({said.data(), *size}));
   }
-  return {WIFEXITED(status) && WEXITSTATUS(status) == protocol::kOutOfMemoryStatus, std::move(description)};
+  return {WIFEXITED(status) && WEXITSTATUS(status) == protocol::kOutOfMemoryStatus,
+          std::move(description)};
 }
 
 }  // namespace headrace

@@ -35,7 +35,8 @@ class HostProcess {
   Ending Stop();
 
  private:
-  HostProcess(pid_t pid, File socket, File errors) : pid_(pid), socket_(std::move(socket)), errors_(std::move(errors)) {}
+  HostProcess(pid_t pid, File socket, File errors)
+      : pid_(pid), socket_(std::move(socket)), errors_(std::move(errors)) {}
 
   pid_t pid_;
   File socket_;

@@ -21,7 +21,10 @@ struct Header {
 struct Envelope {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> space{};
   iovec bytes;
-  msghdr header{.msg_iov = &bytes, .msg_iovlen = 1, .msg_control = space.data(), .msg_controllen = space.size()};
+  msghdr header{.msg_iov = &bytes,
+                .msg_iovlen = 1,
+                .msg_control = space.data(),
+                .msg_controllen = space.size()};
 
   Envelope(void* data, size_t size) : bytes{data, size} {}
 };
@@ -35,7 +38,8 @@ Status Send(const File& socket, Type type, std::string_view payload, int attache
     Envelope envelope(bytes.data() + sent, bytes.size() - sent);
     if (attached >= 0 && sent == 0) {
       cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-      *rights = {.cmsg_len = CMSG_LEN(sizeof attached), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+      *rights = {
+          .cmsg_len = CMSG_LEN(sizeof attached), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
       std::memcpy(CMSG_DATA(rights), &attached, sizeof attached);
     } else {
       envelope.header.msg_controllen = 0;
@@ -50,8 +54,10 @@ Status Send(const File& socket, Type type, std::string_view payload, int attache
 Result<Message> Receive(const File& socket) {
   Header header{};
   Envelope envelope(&header, sizeof header);
-  const ssize_t count = TEMP_FAILURE_RETRY(recvmsg(socket.fd(), &envelope.header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
-  if (count != sizeof header || header.size > kMaxPayload) return Failed("{} has gone", socket.name());
+  const ssize_t count =
+      TEMP_FAILURE_RETRY(recvmsg(socket.fd(), &envelope.header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
+  if (count != sizeof header || header.size > kMaxPayload)
+    return Failed("{} has gone", socket.name());
 
   Message message{static_cast<Type>(header.type), std::string(header.size, '\0'), {}};
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {

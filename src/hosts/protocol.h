@@ -58,9 +58,13 @@ struct Control {
   uint32_t entries;
 };
 
-inline Control& ControlOf(const SharedBuffer& buffer) { return *reinterpret_cast<Control*>(buffer.data()); }
+inline Control& ControlOf(const SharedBuffer& buffer) {
+  return *reinterpret_cast<Control*>(buffer.data());
+}
 
-inline Slice* SlicesOf(const SharedBuffer& buffer) { return reinterpret_cast<Slice*>(buffer.data() + sizeof(Control)); }
+inline Slice* SlicesOf(const SharedBuffer& buffer) {
+  return reinterpret_cast<Slice*>(buffer.data() + sizeof(Control));
+}
 
 inline size_t ControlBytes(size_t rows, size_t entries) {
   return sizeof(Control) + (rows * sizeof(Slice)) + (entries * sizeof(Entry));

@@ -19,15 +19,32 @@ constexpr size_t kMaxThreads = 256;
 constexpr auto kOptions = std::to_array<Option>({
     {.name = "name",
      .type = OptionType::kText,
-     .help = "What its checkpoint and dead letters belong to. Without one they belong to the sink."},
-    {.name = "source", .type = OptionType::kNested, .help = "Where records come from, such as `{type: file, path: in.jsonl}`.", .required = true},
-    {.name = "steps", .type = OptionType::kNested, .help = "A list of what is done to each record, in order."},
+     .help =
+         "What its checkpoint and dead letters belong to. Without one they belong to the sink."},
+    {.name = "source",
+     .type = OptionType::kNested,
+     .help = "Where records come from, such as `{type: file, path: in.jsonl}`.",
+     .required = true},
+    {.name = "steps",
+     .type = OptionType::kNested,
+     .help = "A list of what is done to each record, in order."},
     {.name = "sink", .type = OptionType::kNested, .help = "Where records go."},
-    {.name = "sinks", .type = OptionType::kNested, .help = "Instead of `sink`, a list of sinks that each get every record."},
-    {.name = "state", .type = OptionType::kPath, .help = "The state folder. By default `.headrace` in the working directory."},
-    {.name = "threads", .type = OptionType::kPositive, .help = "Batches in progress at once. By default one for each core, up to 8."},
-    {.name = "commit_every", .type = OptionType::kPositive, .help = "Commits after this many source records."},
-    {.name = "commit_interval", .type = OptionType::kDuration, .help = "Commits at least this often, if the sinks can commit more than once.", .default_value = "10s"},
+    {.name = "sinks",
+     .type = OptionType::kNested,
+     .help = "Instead of `sink`, a list of sinks that each get every record."},
+    {.name = "state",
+     .type = OptionType::kPath,
+     .help = "The state folder. By default `.headrace` in the working directory."},
+    {.name = "threads",
+     .type = OptionType::kPositive,
+     .help = "Batches in progress at once. By default one for each core, up to 8."},
+    {.name = "commit_every",
+     .type = OptionType::kPositive,
+     .help = "Commits after this many source records."},
+    {.name = "commit_interval",
+     .type = OptionType::kDuration,
+     .help = "Commits at least this often, if the sinks can commit more than once.",
+     .default_value = "10s"},
     {.name = "on_mass_failure",
      .type = OptionType::kChoice,
      .help = "What happens when code fails on nearly every record.",
@@ -35,7 +52,8 @@ constexpr auto kOptions = std::to_array<Option>({
      .choices = "stop|dead_letter"},
     {.name = "on_missing_dead_letters",
      .type = OptionType::kChoice,
-     .help = "What happens when a sink's checkpoint counts dead letters that the state folder lacks.",
+     .help =
+         "What happens when a sink's checkpoint counts dead letters that the state folder lacks.",
      .default_value = "stop",
      .choices = "stop|ignore"},
 });
@@ -56,29 +74,38 @@ struct Choice {
 };
 
 template <typename Interface>
-Result<Choice<Interface>> Choose(const std::vector<Component<Interface>>& known, Setting settings, std::string_view role) {
+Result<Choice<Interface>> Choose(const std::vector<Component<Interface>>& known, Setting settings,
+                                 std::string_view role) {
   std::vector<std::string_view> types;
   for (const auto& component : known) types.push_back(component.type);
   const Setting* type = settings.Find("type");
   if (type == nullptr) {
-    return BadUsage("a {} is a map with a `type`", role).At(settings.place).Hint("such as {{type: {}, path: ...}}", types.front());
+    return BadUsage("a {} is a map with a `type`", role)
+        .At(settings.place)
+        .Hint("such as {{type: {}, path: ...}}", types.front());
   }
   const auto found = std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type);
   if (found == known.end()) {
-    return BadUsage("there is no {} of type `{}`", role, type->text).At(type->place).Hint("{}", Suggest(type->text, types));
+    return BadUsage("there is no {} of type `{}`", role, type->text)
+        .At(type->place)
+        .Hint("{}", Suggest(type->text, types));
   }
   std::erase_if(settings.children, [](const Setting& child) { return child.key == "type"; });
-  HR_ASSIGN(Options options, Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
+  HR_ASSIGN(Options options,
+            Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
   return Choice<Interface>{&*found, std::move(options)};
 }
 
 template <typename Interface>
-Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<Interface>>& known, const Options& options,
-                                                  std::string_view list, std::string_view role) {
+Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<Interface>>& known,
+                                                  const Options& options, std::string_view list,
+                                                  std::string_view role) {
   std::vector<Choice<Interface>> choices;
   if (!options.Has(list)) return choices;
   if (options.Nested(list).shape != Shape::kList) {
-    return BadUsage("`{}` must be a list", list).At(options.PlaceOf(list)).Hint("start each {} with `- `", role);
+    return BadUsage("`{}` must be a list", list)
+        .At(options.PlaceOf(list))
+        .Hint("start each {} with `- `", role);
   }
   for (const Setting& item : options.Nested(list).children) {
     HR_ASSIGN(auto choice, Choose(known, item, role));
@@ -89,7 +116,8 @@ Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<In
 
 Status MakeSinks(const Options& options, const Registry& registry, Pipeline& pipeline) {
   HR_ASSIGN(auto choices, ChooseEach(registry.sinks, options, "sinks", "sink"));
-  if (options.Has("sink") == !choices.empty()) return BadUsage("a pipeline needs either `sink` or `sinks`").At(options.PlaceOf("sinks"));
+  if (options.Has("sink") == !choices.empty())
+    return BadUsage("a pipeline needs either `sink` or `sinks`").At(options.PlaceOf("sinks"));
   if (options.Has("sink")) {
     HR_ASSIGN(auto choice, Choose(registry.sinks, options.Nested("sink"), "sink"));
     choices.push_back(std::move(choice));
@@ -97,7 +125,8 @@ Status MakeSinks(const Options& options, const Registry& registry, Pipeline& pip
   for (const auto& choice : choices) {
     HR_ASSIGN(auto sink, choice.Make());
     if (std::ranges::count(pipeline.sinks, sink->id(), &Sink::id) > 0) {
-      return BadUsage("two sinks write to {}", DisplayPath(sink->id())).At(options.PlaceOf("sinks"));
+      return BadUsage("two sinks write to {}", DisplayPath(sink->id()))
+          .At(options.PlaceOf("sinks"));
     }
     if (sink->commits_once() && options.Has("commit_every")) {
       return BadUsage("{} is written whole, in one commit", DisplayPath(sink->id()))
@@ -128,16 +157,20 @@ OptionTable PipelineOptions() { return kOptions; }
 Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   HR_ASSIGN(const Setting root, recipe.Resolve());
   HR_ASSIGN(const Options options, Options::Parse(kOptions, root, "a pipeline"));
-  if (options.Number("threads") > kMaxThreads) return BadUsage("`threads` is over the limit of {}", kMaxThreads).At(options.PlaceOf("threads"));
+  if (options.Number("threads") > kMaxThreads)
+    return BadUsage("`threads` is over the limit of {}", kMaxThreads)
+        .At(options.PlaceOf("threads"));
   Pipeline pipeline{
       .name = options.Text("name"),
       .recipe = recipe.ToText(),
-      .settings = {.state = options.Has("state") ? options.Path("state") : fs::absolute(kDefaultState),
+      .settings = {.state =
+                       options.Has("state") ? options.Path("state") : fs::absolute(kDefaultState),
                    .threads = options.Has("threads") ? options.Number("threads") : DefaultThreads(),
                    .commit_every = options.Number("commit_every"),
                    .commit_interval = options.Duration("commit_interval"),
                    .stop_on_mass_failure = options.Text("on_mass_failure") == "stop",
-                   .stop_on_missing_dead_letters = options.Text("on_missing_dead_letters") == "stop"},
+                   .stop_on_missing_dead_letters =
+                       options.Text("on_missing_dead_letters") == "stop"},
   };
   HR_ASSIGN(const auto source, Choose(registry.sources, options.Nested("source"), "source"));
   HR_ASSIGN(const auto steps, ChooseEach(registry.steps, options, "steps", "step"));

@@ -16,10 +16,15 @@ namespace {
 using Shape = Setting::Shape;
 
 /// `*` as an index stands for every item of a list.
-Status Assign(Setting& node, std::span<const std::string> path, const Recipe::Assignment& assignment) {
+Status Assign(Setting& node, std::span<const std::string> path,
+              const Recipe::Assignment& assignment) {
   const Place place{assignment.flag};
   if (path.empty()) {
-    node = {.shape = Shape::kText, .key = node.key, .text = assignment.value, .place = place, .base = assignment.directory};
+    node = {.shape = Shape::kText,
+            .key = node.key,
+            .text = assignment.value,
+            .place = place,
+            .base = assignment.directory};
     return {};
   }
   const std::string& key = path.front();
@@ -33,7 +38,8 @@ Status Assign(Setting& node, std::span<const std::string> path, const Recipe::As
     node.place = place;
     node.base = assignment.directory;
   }
-  if (node.shape == Shape::kText) return BadUsage("`{}` is a value, and has no `{}` in it", node.key, key).At(place);
+  if (node.shape == Shape::kText)
+    return BadUsage("`{}` is a value, and has no `{}` in it", node.key, key).At(place);
   if (node.shape == Shape::kList) {
     if (!index || *index > node.children.size()) {
       return BadUsage("`{}` is a list of {}", node.key, Count(node.children.size(), "item"))
@@ -44,7 +50,8 @@ Status Assign(Setting& node, std::span<const std::string> path, const Recipe::As
     return Assign(node.children[*index], path.subspan(1), assignment);
   }
   auto child = std::ranges::find(node.children, key, &Setting::key);
-  if (child == node.children.end()) child = node.children.insert(child, {.key = key, .place = place});
+  if (child == node.children.end())
+    child = node.children.insert(child, {.key = key, .place = place});
   return Assign(*child, path.subspan(1), assignment);
 }
 
@@ -52,7 +59,8 @@ Status Assign(Setting& node, std::span<const std::string> path, const Recipe::As
 
 Status Recipe::Set(std::string_view assignment) {
   const size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos || equals == 0) return BadUsage("--set takes KEY=VALUE, such as sink.mode=overwrite");
+  if (equals == std::string_view::npos || equals == 0)
+    return BadUsage("--set takes KEY=VALUE, such as sink.mode=overwrite");
   const std::string_view key = assignment.substr(0, equals);
   std::string dotted(key);
   std::ranges::replace(dotted, '[', '.');
@@ -74,7 +82,8 @@ Status Recipe::Set(std::string_view assignment) {
 std::string Recipe::ToText() const { return Dump(*this); }
 
 Result<Recipe> Recipe::FromText(std::string_view text) {
-  return Guarded("the stored pipeline is damaged", [&]() -> Result<Recipe> { return Json::parse(text).get<Recipe>(); });
+  return Guarded("the stored pipeline is damaged",
+                 [&]() -> Result<Recipe> { return Json::parse(text).get<Recipe>(); });
 }
 
 Result<Setting> Recipe::Resolve() const {
@@ -82,7 +91,8 @@ Result<Setting> Recipe::Resolve() const {
   if (!file.empty()) {
     HR_ASSIGN(root, ReadYamlSettings(file));
   }
-  for (const Assignment& assignment : assignments) HR_TRY(Assign(root, assignment.path, assignment));
+  for (const Assignment& assignment : assignments)
+    HR_TRY(Assign(root, assignment.path, assignment));
   HR_TRY(ExpandEnvironment(root));
   return root;
 }

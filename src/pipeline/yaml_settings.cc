@@ -25,7 +25,8 @@ class Converter {
   Result<Setting> Convert(const YAML::Node& node, int depth) {
     Setting setting{.place = PlaceOf(node.Mark()), .base = base_};
     if (++nodes_ > kMaxNodes || depth > kMaxDepth) {
-      return BadUsage("the pipeline is over the limit of 100,000 settings or 100 levels").At(setting.place);
+      return BadUsage("the pipeline is over the limit of 100,000 settings or 100 levels")
+          .At(setting.place);
     }
     if (node.IsScalar()) {
       setting.shape = Shape::kText;
@@ -44,7 +45,9 @@ class Converter {
 
  private:
   Status AddMembers(const YAML::Node& map, Setting& setting, int depth) {
-    const auto has = [&](const std::string& key) { return std::ranges::count(setting.children, key, &Setting::key) > 0; };
+    const auto has = [&](const std::string& key) {
+      return std::ranges::count(setting.children, key, &Setting::key) > 0;
+    };
     std::vector<Setting> merged;
     for (const auto& member : map) {
       HR_ASSIGN(Setting child, Convert(member.second, depth + 1));
@@ -77,7 +80,9 @@ Result<Setting> ReadYamlSettings(const fs::path& path) {
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(*text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() != 1) return BadUsage("a pipeline file holds one YAML document, not {}", documents.size()).At({DisplayPath(path)});
+    if (documents.size() != 1)
+      return BadUsage("a pipeline file holds one YAML document, not {}", documents.size())
+          .At({DisplayPath(path)});
     return converter.Convert(documents.front(), 0);
   } catch (const YAML::Exception& exception) {
     return BadUsage("not valid YAML: {}", exception.msg)
@@ -95,7 +100,10 @@ Status ExpandEnvironment(Setting& setting) {
       continue;
     }
     const size_t end = text.find('}', at);
-    if (end == std::string::npos) return BadUsage("`${{` has no closing `}}`").At(setting.place).Hint("write $${{ for a literal ${{");
+    if (end == std::string::npos)
+      return BadUsage("`${{` has no closing `}}`")
+          .At(setting.place)
+          .Hint("write $${{ for a literal ${{");
     const std::string reference = text.substr(at + 2, end - at - 2);
     const size_t split = reference.find(":-");
     const std::string name = reference.substr(0, split);

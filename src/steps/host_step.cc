@@ -17,9 +17,11 @@ Result<Json> ReadScripts(const HostLanguage& language, const Options& options) {
   if (!fs::exists(wanted, ignored) && IsGlob(options.Text("path"))) {
     HR_ASSIGN(paths, ExpandGlob(wanted));
     std::erase_if(paths, [&](const fs::path& path) {
-      return std::ranges::count(Split(language.extensions, '|'), Lowercase(path.extension().native())) == 0;
+      return std::ranges::count(Split(language.extensions, '|'),
+                                Lowercase(path.extension().native())) == 0;
     });
-    if (paths.empty()) return BadUsage("no script matches {}", DisplayPath(wanted)).At(options.PlaceOf("path"));
+    if (paths.empty())
+      return BadUsage("no script matches {}", DisplayPath(wanted)).At(options.PlaceOf("path"));
   }
   Json scripts = Json::array();
   for (const fs::path& path : paths) {
@@ -72,7 +74,8 @@ class HostStep final : public Step {
 
 }  // namespace
 
-Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options, Json settings) {
+Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options,
+                                          Json settings) {
   HR_ASSIGN(settings["scripts"], ReadScripts(language, options));
   settings["function"] = options.Text("function");
   settings["properties"] = options.TextMap("properties");

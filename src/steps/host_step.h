@@ -15,9 +15,16 @@ inline constexpr auto kHostOptions = std::to_array<Option>({
      .type = OptionType::kPath,
      .help = "The code: a file, or a glob of files that are loaded in the order of their names.",
      .required = true},
-    {.name = "function", .type = OptionType::kText, .help = "The function to call, unless there is one obvious choice."},
-    {.name = "properties", .type = OptionType::kTextMap, .help = "Names and values that the code can read."},
-    {.name = "timeout", .type = OptionType::kDuration, .help = "The time that one record may take.", .default_value = "5s"},
+    {.name = "function",
+     .type = OptionType::kText,
+     .help = "The function to call, unless there is one obvious choice."},
+    {.name = "properties",
+     .type = OptionType::kTextMap,
+     .help = "Names and values that the code can read."},
+    {.name = "timeout",
+     .type = OptionType::kDuration,
+     .help = "The time that one record may take.",
+     .default_value = "5s"},
     {.name = "load_timeout",
      .type = OptionType::kDuration,
      .help = "The time that the code may take to load.",
@@ -40,6 +47,7 @@ struct HostLanguage {
 
 /// A step that runs user code in host processes. It loads the code in a first host before
 /// returning. `settings` go to each host, beside those of kHostOptions.
-Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options, Json settings);
+Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options,
+                                          Json settings);
 
 }  // namespace headrace

@@ -82,14 +82,18 @@ Status HostWorker::Process(const Messages& input, StepOutput& output, const Puls
     if (reply->kind == Reply::Kind::kAnswered) {
       if (!failure) return Failed("the host of {} stopped in the middle of a batch", setup_->name);
       if (retries < setup_->retries) {
-        HR_TRY(Wait(std::min(kFirstRetryWait * (1 << std::min<uint64_t>(retries++, 16)), kLongestRetryWait), pulse));
+        HR_TRY(Wait(
+            std::min(kFirstRetryWait * (1 << std::min<uint64_t>(retries++, 16)), kLongestRetryWait),
+            pulse));
         continue;
       }
       failure->message += fmt::format(" (tried {} times)", retries + 1);
     } else {
-      if (setup_->serial) Log("warning: {} is restarting, and its globals start afresh", setup_->name);
+      if (setup_->serial)
+        Log("warning: {} is restarting, and its globals start afresh", setup_->name);
       // A kill from outside, or memory that earlier records used up, is not this record's fault.
-      const bool may_be_innocent = reply->kind == Reply::Kind::kCrashed || (reply->kind == Reply::Kind::kOutOfMemory && is_used_);
+      const bool may_be_innocent = reply->kind == Reply::Kind::kCrashed ||
+                                   (reply->kind == Reply::Kind::kOutOfMemory && is_used_);
       if (may_be_innocent && !std::exchange(had_fresh_host, true)) continue;
       failure = Explain(*reply, "on this record", "timeout", setup_->timeout);
     }
@@ -103,7 +107,8 @@ Status HostWorker::SendRun(const Messages& input, const StepOutput& output) {
   HR_TRY(host_->Share(*input.buffer));
   HR_TRY(host_->Share(*output.messages.buffer));
   HR_TRY(host_->Share(*control_));
-  const protocol::Run run{input.buffer->id(), output.messages.buffer->id(), control_->id(), static_cast<uint32_t>(input.size())};
+  const protocol::Run run{input.buffer->id(), output.messages.buffer->id(), control_->id(),
+                          static_cast<uint32_t>(input.size())};
   return protocol::Send(host_->socket(), Type::kRun, protocol::BytesOf(run));
 }
 
@@ -114,14 +119,19 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
   const uint32_t count = control.entries;
   HR_ASSIGN(const size_t control_bytes, control_->Refresh());
   HR_ASSIGN(const size_t data_bytes, output.messages.buffer->Refresh());
-  const auto damaged = [&] { return Failed("the host of {} has damaged its shared memory", setup_->name); };
-  if (done > rows || done < output.done || protocol::ControlBytes(rows, count) > control_bytes) return damaged();
+  const auto damaged = [&] {
+    return Failed("the host of {} has damaged its shared memory", setup_->name);
+  };
+  if (done > rows || done < output.done || protocol::ControlBytes(rows, count) > control_bytes)
+    return damaged();
 
   const Entry* entries = protocol::EntriesOf(*control_, rows);
   for (; collected_ < count; ++collected_) {
     const Entry entry = entries[collected_];
     if (entry.row >= done && entry.kind != Entry::Kind::kRetry) break;
-    if (entry.row < output.done || size_t{entry.slice.offset} + entry.slice.size + SharedBuffer::kPadding > data_bytes) return damaged();
+    if (entry.row < output.done ||
+        size_t{entry.slice.offset} + entry.slice.size + SharedBuffer::kPadding > data_bytes)
+      return damaged();
     output.done = entry.row;
     if (entry.kind == Entry::Kind::kMessage) {
       output.messages.slices.push_back(entry.slice);
@@ -141,7 +151,8 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
   return {};
 }
 
-Result<HostWorker::Reply> HostWorker::Await(milliseconds limit, bool show_logs, const Pulse& pulse) {
+Result<HostWorker::Reply> HostWorker::Await(milliseconds limit, bool show_logs,
+                                            const Pulse& pulse) {
   // Time is counted in ticks that we were awake for, so neither a suspended machine nor a log
   // that is slow to drain is held against the record.
   Clock::duration waited{};
@@ -150,10 +161,13 @@ Result<HostWorker::Reply> HostWorker::Await(milliseconds limit, bool show_logs, 
   for (;;) {
     const Clock::time_point start = Clock::now();
     const bool has_message = host_->socket().WaitReadable(static_cast<int>(kTick.count()));
-    Result<protocol::Message> message = has_message ? protocol::Receive(host_->socket()) : Result<protocol::Message>(protocol::Message{});
+    Result<protocol::Message> message = has_message
+                                            ? protocol::Receive(host_->socket())
+                                            : Result<protocol::Message>(protocol::Message{});
     if (!message.ok()) return Lose(Reply::Kind::kCrashed);
     if (has_message && message->type == Type::kRefused) return ParseError(message->payload);
-    if (has_message && message->type != Type::kLog) return Reply{Reply::Kind::kAnswered, std::move(message->payload)};
+    if (has_message && message->type != Type::kLog)
+      return Reply{Reply::Kind::kAnswered, std::move(message->payload)};
     if (has_message && show_logs) Log("[{}] {}", setup_->name, message->payload);
 
     waited += std::min<Clock::duration>(Clock::now() - start, 2 * kTick);
@@ -166,23 +180,28 @@ Result<HostWorker::Reply> HostWorker::Await(milliseconds limit, bool show_logs, 
       if (row != RowInHand()) reply.kind = Reply::Kind::kCrashed;
       return reply;
     }
-    if (host_->PrivateMemory() > setup_->memory_limit + kRuntimeAllowance) return Lose(Reply::Kind::kOutOfMemory);
+    if (host_->PrivateMemory() > setup_->memory_limit + kRuntimeAllowance)
+      return Lose(Reply::Kind::kOutOfMemory);
     HR_TRY(pulse());
   }
 }
 
 HostWorker::Reply HostWorker::Lose(Reply::Kind suspected) {
   HostProcess::Ending ending = std::exchange(host_, nullptr)->Stop();
-  return {ending.out_of_memory ? Reply::Kind::kOutOfMemory : suspected, std::move(ending.description)};
+  return {ending.out_of_memory ? Reply::Kind::kOutOfMemory : suspected,
+          std::move(ending.description)};
 }
 
-Error HostWorker::Explain(const Reply& reply, std::string_view when, std::string_view time_option, milliseconds limit) const {
+Error HostWorker::Explain(const Reply& reply, std::string_view when, std::string_view time_option,
+                          milliseconds limit) const {
   if (reply.kind == Reply::Kind::kTimedOut) {
-    return Failed("the code ran past its time limit of {} s {}", std::chrono::duration<double>(limit).count(), when)
+    return Failed("the code ran past its time limit of {} s {}",
+                  std::chrono::duration<double>(limit).count(), when)
         .Hint("look for an endless loop, or raise the step's `{}`", time_option);
   }
   if (reply.kind == Reply::Kind::kOutOfMemory) {
-    return Failed("the code ran past its memory limit of {} MiB {}", setup_->memory_limit >> 20, when)
+    return Failed("the code ran past its memory limit of {} MiB {}", setup_->memory_limit >> 20,
+                  when)
         .Hint("look for something that grows without end, or raise the step's `memory_limit`");
   }
   return Failed("the code's process crashed {}: {}", when, reply.text);

@@ -42,7 +42,8 @@ class HostWorker final : public StepWorker {
 
   Result<Reply> Await(std::chrono::milliseconds limit, bool show_logs, const Pulse& pulse);
   Reply Lose(Reply::Kind suspected);
-  Error Explain(const Reply& reply, std::string_view when, std::string_view time_option, std::chrono::milliseconds limit) const;
+  Error Explain(const Reply& reply, std::string_view when, std::string_view time_option,
+                std::chrono::milliseconds limit) const;
   Status SendRun(const Messages& input, const StepOutput& output);
   Status Collect(uint32_t rows, StepOutput& output, std::optional<Error>& retry);
   uint32_t RowInHand() const { return control_ ? protocol::ControlOf(*control_).row.load() : 0; }

@@ -18,7 +18,9 @@ Result<JournalEntry> JournalEntry::Parse(std::string_view line) {
     const Json entry = Json::parse(line);
     if (entry.at("version") > kFormatVersion) return Failed("written by a newer Headrace");
     return JournalEntry{
-        .commit = {.id = entry.at("commit"), .moves = entry.at("moves"), .dead_letters = entry.at("dead_letters")},
+        .commit = {.id = entry.at("commit"),
+                   .moves = entry.at("moves"),
+                   .dead_letters = entry.at("dead_letters")},
         .restarts = entry.at("restarts"),
         .added = entry.at("added"),
         .removed = entry.at("removed"),
@@ -27,10 +29,15 @@ Result<JournalEntry> JournalEntry::Parse(std::string_view line) {
 }
 
 std::string JournalEntry::ToLine() const {
-  return Json{{"version", kFormatVersion}, {"commit", commit.id}, {"dead_letters", commit.dead_letters},
-                        {"restarts", restarts},      {"added", added},      {"removed", removed},
-                        {"moves", commit.moves}}
-             .dump() + "\n";
+  return Json{{"version", kFormatVersion},
+              {"commit", commit.id},
+              {"dead_letters", commit.dead_letters},
+              {"restarts", restarts},
+              {"added", added},
+              {"removed", removed},
+              {"moves", commit.moves}}
+             .dump() +
+         "\n";
 }
 
 Status CommitJournal::Open(const fs::path& path) {

@@ -39,7 +39,8 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
     return BadUsage("the file sink cannot write to a URL").At(options.PlaceOf("path"));
   }
   std::error_code ignored;
-  const bool is_stream = is_stdout || fs::is_other(path, ignored) || path.native().starts_with("/dev/std");
+  const bool is_stream =
+      is_stdout || fs::is_other(path, ignored) || path.native().starts_with("/dev/std");
   const bool is_folder = !is_stream && (fs::is_directory(path, ignored) || !path.has_filename() ||
                                         (!path.has_extension() && !fs::exists(path, ignored)));
 
@@ -49,16 +50,20 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
   if (!kind.format && !is_stream) {
     return BadUsage("the name {} does not tell its format", DisplayPath(path))
         .At(options.PlaceOf("path"))
-        .Hint("give --to-format ({}), or end the name with / for a folder", Join(Split(kFormatNames, '|'), ", "));
+        .Hint("give --to-format ({}), or end the name with / for a folder",
+              Join(Split(kFormatNames, '|'), ", "));
   }
   const FileLayout layout{kind.format.value_or(Format::kText), kind.compression};
 
   if (is_stream) return NewStreamSink(path, layout);
   if (is_folder) {
-    return NewFolderSink(Canonical(path), layout, options.Number("file_size"), options.Text("mode") == "overwrite");
+    return NewFolderSink(Canonical(path), layout, options.Number("file_size"),
+                         options.Text("mode") == "overwrite");
   }
   if (options.Text("mode") == "append") {
-    return BadUsage("one file is always written afresh").At(options.PlaceOf("mode")).Hint("to append, write to a folder");
+    return BadUsage("one file is always written afresh")
+        .At(options.PlaceOf("mode"))
+        .Hint("to append, write to a folder");
   }
   return NewSingleFileSink(Canonical(path), layout);
 }

@@ -52,7 +52,9 @@ class FileSource final : public Source {
     const fs::path path = is_stdin ? "/dev/stdin" : options_.Path("path");
     is_stream_ = is_stdin || fs::is_other(path, ignored);
     // The shell may have pointed standard input at a file that is also output.
-    if (is_stream_) return fs::is_regular_file(path, ignored) ? ListInput(path, Format::kText, outputs).status() : Status();
+    if (is_stream_)
+      return fs::is_regular_file(path, ignored) ? ListInput(path, Format::kText, outputs).status()
+                                                : Status();
 
     Result<std::vector<InputFile>> files = ListInput(path, format_, outputs);
     if (!files.ok()) return Error(files.error()).At(options_.PlaceOf("path"));
@@ -99,7 +101,8 @@ class FileSource final : public Source {
   };
 
   std::unique_ptr<RecordReader> NewReader(File file, Format format, bool resumable) const {
-    return std::make_unique<RecordReader>(InputStream(std::move(file), options_.Text("encoding")), format, resumable);
+    return std::make_unique<RecordReader>(InputStream(std::move(file), options_.Text("encoding")),
+                                          format, resumable);
   }
 
   Result<std::unique_ptr<RecordReader>> OpenReader(const InputFile& input) const {
@@ -109,16 +112,19 @@ class FileSource final : public Source {
 
   /// A pipe cannot be read twice, so each run's is a split of its own with no position.
   Status OpenStream() {
-    HR_ASSIGN(File input, options_.Text("path") == "-" ? File::Duplicate(STDIN_FILENO, "standard input")
-                                                       : File::Open(options_.Path("path"), O_RDONLY));
+    HR_ASSIGN(File input, options_.Text("path") == "-"
+                              ? File::Duplicate(STDIN_FILENO, "standard input")
+                              : File::Open(options_.Path("path"), O_RDONLY));
     split_ = UniqueId();
-    const Format format = format_.value_or(KindOfFile(input.name()).format.value_or(Format::kJsonLines));
+    const Format format =
+        format_.value_or(KindOfFile(input.name()).format.value_or(Format::kJsonLines));
     reader_ = NewReader(std::move(input), format, false);
     return {};
   }
 
   Status Plan(const std::vector<InputFile>& files, const SourceStart& start) {
-    HR_ASSIGN(const auto found, Recognise(files, start.furthest, [&](const InputFile& file) { return OpenReader(file); }));
+    HR_ASSIGN(const auto found, Recognise(files, start.furthest,
+                                          [&](const InputFile& file) { return OpenReader(file); }));
     for (const auto& [split, position] : start.furthest) taken_splits_.insert(split);
     total_bytes_ = 0;
     size_t known = 0;
@@ -126,11 +132,14 @@ class FileSource final : public Source {
       const auto& [verdict, split] = found[i];
       const std::string& on_change = options_.Text("on_change");
       if (verdict == Verdict::kReplaced && on_change != "reread") {
-        const std::string problem = DisplayPath(files[i].path) + " has changed since it was read, other than by growing";
+        const std::string problem =
+            DisplayPath(files[i].path) + " has changed since it was read, other than by growing";
         if (on_change == "stop") {
-          return Failed("{}", problem).Hint(
-              "--set source.on_change=reread delivers all of it again, beside what was delivered "
-              "before; --set source.on_change=skip leaves it out");
+          return Failed("{}", problem)
+              .Hint(
+                  "--set source.on_change=reread delivers all of it again, beside what was "
+                  "delivered "
+                  "before; --set source.on_change=skip leaves it out");
         }
         Log("warning: {}; leaving it out", problem);
         continue;
@@ -142,12 +151,14 @@ class FileSource final : public Source {
         HR_ASSIGN(const FileCursor cursor, FileCursor::From(resume->second));
         next.from = cursor.bookmark;
       }
-      if (access(files[i].path.c_str(), R_OK) != 0) return SystemError("open", DisplayPath(files[i].path));
+      if (access(files[i].path.c_str(), R_OK) != 0)
+        return SystemError("open", DisplayPath(files[i].path));
       total_bytes_ = *total_bytes_ + files[i].size;
       waiting_.push_back(std::move(next));
     }
     if (!start.resume.empty()) {
-      Log("resuming: {} seen before, {} new", Count(known, "file"), WithCommas(files.size() - known));
+      Log("resuming: {} seen before, {} new", Count(known, "file"),
+          WithCommas(files.size() - known));
     }
     return {};
   }
@@ -163,7 +174,8 @@ class FileSource final : public Source {
     bytes_counted_ = 0;
     split_ = next.split;
     for (int attempt = 0; next.split.empty(); ++attempt) {
-      split_ = Fingerprint(fmt::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
+      split_ = Fingerprint(
+          fmt::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
       if (taken_splits_.insert(split_).second) break;
     }
     if (next.from.offset == 0) return {};
@@ -177,10 +189,11 @@ class FileSource final : public Source {
   Position CurrentPosition() const {
     const Bookmark bookmark = reader_->bookmark();
     if (!resumable_) return {reader_->finished() ? Position::kAllRecords : bookmark.records};
-    return FileCursor{.path = path_,
-                      .bookmark = bookmark,
-                      .head_hash = Fingerprint(head_.substr(0, FileCursor::HeadSize(bookmark.offset))),
-                      .stamp = reader_->finished() ? stamp_ : ""}
+    return FileCursor{
+        .path = path_,
+        .bookmark = bookmark,
+        .head_hash = Fingerprint(head_.substr(0, FileCursor::HeadSize(bookmark.offset))),
+        .stamp = reader_->finished() ? stamp_ : ""}
         .ToPosition();
   }
 
@@ -215,7 +228,8 @@ Result<std::unique_ptr<Source>> Make(const Options& options) {
 }  // namespace
 
 Component<Source> FileSourceComponent() {
-  return {"file", "Reads files or standard input, plain or compressed with gzip or zstd.", kOptions, Make};
+  return {"file", "Reads files or standard input, plain or compressed with gzip or zstd.", kOptions,
+          Make};
 }
 
 }  // namespace headrace

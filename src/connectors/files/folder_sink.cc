@@ -19,7 +19,10 @@ constexpr std::string_view kStagedSuffix = ".staged";
 class FolderSink final : public RecordSink {
  public:
   FolderSink(fs::path path, FileLayout layout, uint64_t file_size, bool overwrite)
-      : RecordSink(path.native() + "/", layout), path_(std::move(path)), file_size_(file_size), overwrite_(overwrite) {}
+      : RecordSink(path.native() + "/", layout),
+        path_(std::move(path)),
+        file_size_(file_size),
+        overwrite_(overwrite) {}
 
   ~FolderSink() override {
     for (const std::string& name : unprepared_) unlink(Staged(name).c_str());
@@ -27,13 +30,16 @@ class FolderSink final : public RecordSink {
 
   Resume resume() const override { return overwrite_ ? Resume::kNever : Resume::kFromSink; }
   bool commits_once() const override { return overwrite_; }
-  std::optional<LocalOutput> local_output() const override { return LocalOutput{path_, std::string(kFilePrefix)}; }
+  std::optional<LocalOutput> local_output() const override {
+    return LocalOutput{path_, std::string(kFilePrefix)};
+  }
 
   Status Open(const std::string& pipeline) override {
     private_ = path_ / ".headrace-sink" / Fingerprint(pipeline);
     HR_TRY(CreateFolders(private_));
     HR_ASSIGN(lock_, File::Open(private_, O_RDONLY | O_DIRECTORY));
-    if (!lock_.TryLock()) return Failed("another run of this pipeline is writing to {}", DisplayPath(path_));
+    if (!lock_.TryLock())
+      return Failed("another run of this pipeline is writing to {}", DisplayPath(path_));
     HR_TRY(journal_.Open(private_ / "journal"));
     return Publish(journal_.last());
   }
@@ -44,7 +50,8 @@ class FolderSink final : public RecordSink {
     replaces_ = overwrite_ && !start.keep_existing;
     restarts_ = start.reset || replaces_;
     const CommitInfo& last = journal_.last().commit;
-    return SinkProgress{restarts_ ? Checkpoint() : journal_.checkpoint(), last.id, last.dead_letters};
+    return SinkProgress{restarts_ ? Checkpoint() : journal_.checkpoint(), last.id,
+                        last.dead_letters};
   }
 
   Result<std::string> Prepare(const CommitInfo& commit) override {
@@ -53,7 +60,8 @@ class FolderSink final : public RecordSink {
     JournalEntry entry{commit, std::exchange(restarts_, false), std::exchange(unprepared_, {})};
     // A run that writes nothing does not wipe the folder.
     if (replaces_ && !entry.added.empty()) {
-      HR_ASSIGN(const auto earlier, ExpandGlob(path_ / (std::string(kFilePrefix) + "[0-9]*-[0-9]*-*")));
+      HR_ASSIGN(const auto earlier,
+                ExpandGlob(path_ / (std::string(kFilePrefix) + "[0-9]*-[0-9]*-*")));
       for (const fs::path& path : earlier) {
         if (IsOurs(path.filename())) entry.removed.push_back(path.filename());
       }
@@ -65,9 +73,12 @@ class FolderSink final : public RecordSink {
     HR_ASSIGN(const JournalEntry entry, JournalEntry::Parse(prepared));
     if (entry.commit.id > journal_.last().commit.id) {
       // If the folder was deleted meanwhile, its checkpoint went too, and all is delivered anew.
-      const auto is_staged = [&](const std::string& name) { return access(Staged(name).c_str(), F_OK) == 0; };
+      const auto is_staged = [&](const std::string& name) {
+        return access(Staged(name).c_str(), F_OK) == 0;
+      };
       if (!std::ranges::all_of(entry.added, is_staged)) {
-        return has_written_ ? Failed("files staged in {} have gone", DisplayPath(private_)) : Status();
+        return has_written_ ? Failed("files staged in {} have gone", DisplayPath(private_))
+                            : Status();
       }
       HR_TRY(journal_.Append(entry));
     }
@@ -75,15 +86,18 @@ class FolderSink final : public RecordSink {
   }
 
  private:
-  fs::path Staged(std::string_view name) const { return private_ / std::string(name).append(kStagedSuffix); }
+  fs::path Staged(std::string_view name) const {
+    return private_ / std::string(name).append(kStagedSuffix);
+  }
 
   /// Other programs name their files "part-" too.
   bool IsOurs(const std::string& name) const { return name.find('.') == NextName().find('.'); }
 
   /// Names sort in the order of their records, and never collide with another writer's.
   std::string NextName() const {
-    return fmt::format("{}{:08}-{:05}-{}{}", kFilePrefix, journal_.last().commit.id + 1, unprepared_.size(),
-                       run_id_, ExtensionFor(layout().format, layout().compression));
+    return fmt::format("{}{:08}-{:05}-{}{}", kFilePrefix, journal_.last().commit.id + 1,
+                       unprepared_.size(), run_id_,
+                       ExtensionFor(layout().format, layout().compression));
   }
 
   Status Write(const Chunk& chunk) override {
@@ -112,7 +126,8 @@ class FolderSink final : public RecordSink {
       }
     }
     for (const std::string& name : entry.removed) {
-      if (unlink((path_ / name).c_str()) != 0 && errno != ENOENT) return SystemError("remove", DisplayPath(path_ / name));
+      if (unlink((path_ / name).c_str()) != 0 && errno != ENOENT)
+        return SystemError("remove", DisplayPath(path_ / name));
     }
     return SyncFolder(path_);
   }
@@ -134,7 +149,8 @@ class FolderSink final : public RecordSink {
 
 }  // namespace
 
-std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size, bool overwrite) {
+std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size,
+                                    bool overwrite) {
   return std::make_unique<FolderSink>(std::move(path), layout, file_size, overwrite);
 }
 

@@ -18,7 +18,8 @@ bool IsHidden(const fs::path& path) {
 Status ListFolder(const fs::path& folder, std::vector<fs::path>& files) {
   const size_t first = files.size();
   std::error_code failure;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink, failure);
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink,
+                                         failure);
   for (; !failure && entry != fs::recursive_directory_iterator(); entry.increment(failure)) {
     std::error_code ignored;
     if (IsHidden(entry->path())) {
@@ -69,7 +70,8 @@ Result<std::vector<InputFile>> ListInput(const fs::path& wanted, std::optional<F
     for (const fs::path& path : paths) {
       const fs::path real = Canonical(path);
       if (std::ranges::count(outputs, real, &LocalOutput::path) > 0) return Overlap(path);
-      if (std::ranges::any_of(outputs, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
+      if (std::ranges::any_of(
+              outputs, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
         ++own_files;
         continue;
       }
@@ -88,7 +90,8 @@ Result<std::vector<InputFile>> ListInput(const fs::path& wanted, std::optional<F
 
   if (files.empty() && own_files > 0) return Overlap(wanted);
   if (files.empty() && !skipped.empty()) {
-    return BadUsage("no name in {} tells its format", DisplayPath(wanted)).Hint("give --from-format");
+    return BadUsage("no name in {} tells its format", DisplayPath(wanted))
+        .Hint("give --from-format");
   }
   if (own_files > 0) Log("note: leaving out {} of the sink's own", Count(own_files, "file"));
   if (!skipped.empty()) {

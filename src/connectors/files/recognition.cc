@@ -27,7 +27,8 @@ class Recogniser {
       splits_.push_back({id, std::move(cursor)});
     }
     // Where two fit a file, the one that has read more of it is the right one.
-    std::ranges::stable_sort(splits_, std::greater(), [](const KnownSplit& split) { return split.cursor.bookmark.offset; });
+    std::ranges::stable_sort(splits_, std::greater(),
+                             [](const KnownSplit& split) { return split.cursor.bookmark.offset; });
     for (KnownSplit& split : splits_) {
       by_path_[split.cursor.path].push_back(&split);
       if (split.cursor.bookmark.offset > 0) by_head_[split.cursor.head_hash].push_back(&split);
@@ -39,7 +40,8 @@ class Recogniser {
     struct stat info{};
     const std::string stamp = stat(file.path.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
     for (KnownSplit* split : by_path_[file.path]) {
-      if (!stamp.empty() && stamp == split->cursor.stamp) return Claim(*split, Verdict::kUntouched, found);
+      if (!stamp.empty() && stamp == split->cursor.stamp)
+        return Claim(*split, Verdict::kUntouched, found);
     }
     for (KnownSplit* split : by_path_[file.path]) {
       if (split->cursor.bookmark.offset == 0) continue;
@@ -59,7 +61,8 @@ class Recogniser {
       for (KnownSplit* split : alike->second) {
         if (split->claimed) continue;
         HR_ASSIGN(const bool holds, Holds(file, *split));
-        if (holds && !IsStillInPlace(*split, file.format)) return Claim(*split, Verdict::kKnown, found);
+        if (holds && !IsStillInPlace(*split, file.format))
+          return Claim(*split, Verdict::kKnown, found);
       }
     }
     return {};
@@ -107,7 +110,8 @@ Result<std::vector<Recognition>> Recognise(const std::vector<InputFile>& files,
   if (checkpoint.empty()) return found;
   Recogniser recogniser(open);
   HR_TRY(recogniser.Load(checkpoint));
-  for (const auto pass : {&Recogniser::MatchByName, &Recogniser::MatchByContent, &Recogniser::MatchRemaining}) {
+  for (const auto pass :
+       {&Recogniser::MatchByName, &Recogniser::MatchByContent, &Recogniser::MatchRemaining}) {
     for (size_t i = 0; i < files.size(); ++i) {
       if (found[i].verdict == Verdict::kNew) HR_TRY((recogniser.*pass)(files[i], found[i]));
     }

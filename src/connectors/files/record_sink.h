@@ -22,8 +22,11 @@ class RecordSink : public Sink {
 
   Result<Encoded> Encode(const Messages& messages, size_t first_row) final {
     Encoded encoded;
-    HR_ASSIGN(Chunk chunk, EncodeRecords(messages, first_row, layout_.format, layout_.compression, encoded.rejected));
-    encoded.write = [this, chunk = std::move(chunk)] { return chunk.records == 0 ? Status() : Write(chunk); };
+    HR_ASSIGN(Chunk chunk, EncodeRecords(messages, first_row, layout_.format, layout_.compression,
+                                         encoded.rejected));
+    encoded.write = [this, chunk = std::move(chunk)] {
+      return chunk.records == 0 ? Status() : Write(chunk);
+    };
     return encoded;
   }
 
@@ -47,6 +50,7 @@ std::unique_ptr<Sink> NewStreamSink(fs::path path, FileLayout layout);
 std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileLayout layout);
 
 /// A folder of numbered files, with its checkpoint among them.
-std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size, bool overwrite);
+std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size,
+                                    bool overwrite);
 
 }  // namespace headrace

@@ -64,10 +64,12 @@ class SingleFileSink final : public RecordSink {
   Status Write(const Chunk& chunk) override { return writer_->Write(chunk); }
 
   void RemoveAbandonedDrafts() const {
-    const Result<std::vector<fs::path>> drafts = ExpandGlob(path_.parent_path() / (draft_prefix_ + "*"));
+    const Result<std::vector<fs::path>> drafts =
+        ExpandGlob(path_.parent_path() / (draft_prefix_ + "*"));
     if (!drafts.ok()) return;
     for (const fs::path& path : *drafts) {
-      if (const Result<File> draft = File::Open(path, O_RDONLY); draft.ok() && draft->TryLock()) unlink(path.c_str());
+      if (const Result<File> draft = File::Open(path, O_RDONLY); draft.ok() && draft->TryLock())
+        unlink(path.c_str());
     }
   }
 

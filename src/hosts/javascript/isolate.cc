@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kStackFrames = 24;
 /// Records die young. A nursery that stays in the processor's cache beats a larger one.
-constexpr size_t kYoungGenerationBytes = size_t{12} << 20;
+constexpr size_t kYoungGenerationBytes = size_t{3} << 20;
 
 class LimitedAllocator final : public v8::ArrayBuffer::Allocator {
  public:
@@ -63,7 +63,11 @@ v8::Local<v8::Context> Context() { return v8::Isolate::GetCurrent()->GetCurrentC
 v8::Isolate* StartV8(size_t memory_limit) {
   // Lanes fill the cores already, so V8's helper threads would only take turns with them.
   v8::V8::SetFlagsFromString("--single-threaded");
-  static const std::unique_ptr<v8::Platform> kPlatform = v8::platform::NewSingleThreadedDefaultPlatform();
+  // With this bytecode, V8 14.6 compiles and discards a for...in over varied objects without end,
+  // which doubles the time of a function that walks its record.
+  v8::V8::SetFlagsFromString("--no-enable-enumerated-keyed-access-bytecode");
+  static const std::unique_ptr<v8::Platform> kPlatform =
+      v8::platform::NewSingleThreadedDefaultPlatform();
   v8::V8::InitializePlatform(kPlatform.get());
   v8::V8::Initialize();
 
@@ -74,12 +78,15 @@ v8::Isolate* StartV8(size_t memory_limit) {
   parameters.constraints.set_max_old_generation_size_in_bytes(memory_limit);
   parameters.constraints.set_initial_young_generation_size_in_bytes(kYoungGenerationBytes);
   parameters.constraints.set_max_young_generation_size_in_bytes(kYoungGenerationBytes);
-  parameters.oom_error_callback = [](const char*, const v8::OOMDetails&) { _exit(protocol::kOutOfMemoryStatus); };
+  parameters.oom_error_callback = [](const char*, const v8::OOMDetails&) {
+    _exit(protocol::kOutOfMemoryStatus);
+  };
   v8::Isolate* isolate = v8::Isolate::New(parameters);
   isolate->Enter();
   isolate->SetCaptureStackTraceForUncaughtExceptions(true, kStackFrames);
   // Near its limit V8 collects over and over for little gain; the first sign of that is enough.
-  isolate->AddNearHeapLimitCallback([](void*, size_t, size_t) -> size_t { _exit(protocol::kOutOfMemoryStatus); }, nullptr);
+  isolate->AddNearHeapLimitCallback(
+      [](void*, size_t, size_t) -> size_t { _exit(protocol::kOutOfMemoryStatus); }, nullptr);
   return isolate;
 }
 
@@ -91,11 +98,14 @@ v8::Local<v8::String> NewString(std::string_view utf8) {
   if (utf8.empty()) return v8::String::Empty(isolate);
   if (IsAscii(utf8)) {
     const auto* bytes = reinterpret_cast<const uint8_t*>(utf8.data());
-    return v8::String::NewFromOneByte(isolate, bytes, v8::NewStringType::kNormal, static_cast<int>(utf8.size())).ToLocalChecked();
+    return v8::String::NewFromOneByte(isolate, bytes, v8::NewStringType::kNormal,
+                                      static_cast<int>(utf8.size()))
+        .ToLocalChecked();
   }
   const auto units = std::make_unique_for_overwrite<char16_t[]>(utf8.size());
   const size_t count = simdutf::convert_utf8_to_utf16(utf8.data(), utf8.size(), units.get());
-  return v8::String::NewFromTwoByte(isolate, reinterpret_cast<const uint16_t*>(units.get()), v8::NewStringType::kNormal, static_cast<int>(count))
+  return v8::String::NewFromTwoByte(isolate, reinterpret_cast<const uint16_t*>(units.get()),
+                                    v8::NewStringType::kNormal, static_cast<int>(count))
       .ToLocalChecked();
 }
 
@@ -104,12 +114,15 @@ size_t WriteUtf8(v8::Isolate* isolate, v8::Local<v8::String> text, char* out) {
     const v8::String::ValueView view(isolate, text);
     if (view.is_one_byte()) {
       const std::string_view latin1(reinterpret_cast<const char*>(view.data8()), view.length());
-      return IsAscii(latin1) ? latin1.copy(out, latin1.size()) : simdutf::convert_latin1_to_utf8(latin1.data(), latin1.size(), out);
+      return IsAscii(latin1) ? latin1.copy(out, latin1.size())
+                             : simdutf::convert_latin1_to_utf8(latin1.data(), latin1.size(), out);
     }
-    const size_t size = simdutf::convert_utf16_to_utf8(reinterpret_cast<const char16_t*>(view.data16()), view.length(), out);
+    const size_t size = simdutf::convert_utf16_to_utf8(
+        reinterpret_cast<const char16_t*>(view.data16()), view.length(), out);
     if (size > 0) return size;
   }
-  return text->WriteUtf8V2(isolate, out, Utf8Capacity(text), v8::String::WriteFlags::kReplaceInvalidUtf8);
+  return text->WriteUtf8V2(isolate, out, Utf8Capacity(text),
+                           v8::String::WriteFlags::kReplaceInvalidUtf8);
 }
 
 std::string ToUtf8(v8::Local<v8::Value> string) {
@@ -136,7 +149,9 @@ v8::Local<v8::Value> RunBundle(std::string_view source) {
 v8::MaybeLocal<v8::Value> CallMethod(v8::Local<v8::Value> object, std::string_view name,
                                      std::initializer_list<v8::Local<v8::Value>> arguments) {
   std::vector<v8::Local<v8::Value>> values(arguments);
-  return Get(object, name).As<v8::Function>()->Call(Context(), object, static_cast<int>(values.size()), values.data());
+  return Get(object, name)
+      .As<v8::Function>()
+      ->Call(Context(), object, static_cast<int>(values.size()), values.data());
 }
 
 void Locate(v8::Local<v8::Message> message, Error& error) {
@@ -152,8 +167,10 @@ void Locate(v8::Local<v8::Message> message, Error& error) {
     error.stack += fmt::format("{}    at {} ({})", error.stack.empty() ? "" : "\n",
                                function.empty() ? "<anonymous>" : function, place.ToString());
   }
-  if (const std::string path = ToUtf8(message->GetScriptResourceName()); error.place.path.empty() && !path.empty()) {
-    error.place = {path, message->GetLineNumber(Context()).FromMaybe(0), message->GetStartColumn() + 1};
+  if (const std::string path = ToUtf8(message->GetScriptResourceName());
+      error.place.path.empty() && !path.empty()) {
+    error.place = {path, message->GetLineNumber(Context()).FromMaybe(0),
+                   message->GetStartColumn() + 1};
   }
 }
 

@@ -26,7 +26,6 @@ class JavaScript final : public Language {
  public:
   Result<Json> Load(const Json& settings) override {
     memory_limit_ = settings["memory_limit"];
-    v8::V8::SetFlagsFromString(settings["properties"].value("v8", "--single-threaded").c_str()); // TEMP
     isolate_ = StartV8(memory_limit_);
     HR_TRY(ConfineToComputation());
     const v8::HandleScope handles(isolate_);
@@ -34,16 +33,21 @@ class JavaScript final : public Language {
     context->Enter();
 
     HR_ASSIGN(const auto scripts, Compile(settings["scripts"]));
-    HR_ASSIGN(const Json plan, settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings));
+    HR_ASSIGN(const Json plan,
+              settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings));
     const Json options{{"dialect", settings["dialect"]},
                        {"bigNumbers", settings["big_numbers"]},
                        {"properties", settings["properties"]},
                        {"keepsState", plan.contains("state")}};
-    const Local<Value> runtime = CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)}).ToLocalChecked();
+    const Local<Value> runtime =
+        CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)})
+            .ToLocalChecked();
     runtime_.Reset(isolate_, runtime);
 
     HR_ASSIGN(const Local<Value> function, RunScripts(scripts, plan["entry"]));
-    plain_.Reset(isolate_, CallMethod(runtime, "plainCaller", {function}).ToLocalChecked().As<v8::Function>());
+    plain_.Reset(
+        isolate_,
+        CallMethod(runtime, "plainCaller", {function}).ToLocalChecked().As<v8::Function>());
     if (settings["fast_path"] && !plan.contains("whole")) PrepareFastPath(plan, function);
     return Json{{"name", plan["entry"]},
                 {"serial", plan.contains("state") && !settings["stateless"]},
@@ -60,7 +64,7 @@ class JavaScript final : public Language {
 
     v8::MaybeLocal<Value> called;
     if (partial_ && partial_->Scan(record)) {
-      record_is_json_ = record_is_json_ || partial_->was_canonical(record);
+      record_is_json_ = record_is_json_ || partial_->was_canonical();
       called = CallFast(context);
     } else {
       Local<Value> text = NewString(record);
@@ -82,7 +86,8 @@ class JavaScript final : public Language {
 
  private:
   /// Returns the entry function.
-  Result<Local<Value>> RunScripts(std::vector<Local<v8::Script>> scripts, const std::string& entry) {
+  Result<Local<Value>> RunScripts(std::vector<Local<v8::Script>> scripts,
+                                  const std::string& entry) {
     const Local<v8::Context> context = isolate_->GetCurrentContext();
     const v8::TryCatch caught(isolate_);
     // The name is evaluated, since a `const` is no property of the global object.
@@ -105,7 +110,9 @@ class JavaScript final : public Language {
     const std::span<uint8_t> kinds = partial_.emplace(root).kinds();
     uses_text_ = plan["usesText"];
     arguments_.resize(kinds.size());
-    const Local<Value> caller = CallMethod(runtime_.Get(isolate_), "fastCaller", {function, ToJavaScript(root), Share(kinds)}).ToLocalChecked();
+    const Local<Value> caller = CallMethod(runtime_.Get(isolate_), "fastCaller",
+                                           {function, ToJavaScript(root), Share(kinds)})
+                                    .ToLocalChecked();
     fast_.Reset(isolate_, caller.As<v8::Function>());
   }
 
@@ -122,20 +129,23 @@ class JavaScript final : public Language {
         arguments_[slot] = undefined;
       }
     }
-    return fast_.Get(isolate_)->Call(context, undefined, static_cast<int>(arguments_.size()), arguments_.data());
+    return fast_.Get(isolate_)->Call(context, undefined, static_cast<int>(arguments_.size()),
+                                     arguments_.data());
   }
 
   void EmitEdited(Local<v8::String> edits, RecordOutput& output) {
     const size_t capacity = Utf8Capacity(edits);
     if (edits_.size() < capacity) edits_.resize(capacity);
     const size_t size = WriteUtf8(isolate_, edits, edits_.data());
-    if (char* out = output.Reserve(partial_->Plan({edits_.data(), size}))) output.Emit(partial_->Write(out), true);
+    if (char* out = output.Reserve(partial_->Plan({edits_.data(), size})))
+      output.Emit(partial_->Write(out), true);
   }
 
   Local<Value> NewPrimitive(std::string_view json) const {
     if (json.front() == '"') return NewString(json.substr(1, json.size() - 2));
     if (json.front() == 'n') return v8::Null(isolate_);
-    if (json.front() == 't' || json.front() == 'f') return v8::Boolean::New(isolate_, json.front() == 't');
+    if (json.front() == 't' || json.front() == 'f')
+      return v8::Boolean::New(isolate_, json.front() == 't');
     double number = 0;
     std::from_chars(json.begin(), json.end(), number);
     return v8::Number::New(isolate_, number);
@@ -148,7 +158,9 @@ class JavaScript final : public Language {
       return {};
     }
     const bool is_rejected = promise->State() == v8::Promise::kRejected;
-    return CallMethod(runtime_.Get(isolate_), is_rejected ? "rethrow" : "finish", {promise->Result()}).FromMaybe(Local<Value>());
+    return CallMethod(runtime_.Get(isolate_), is_rejected ? "rethrow" : "finish",
+                      {promise->Result()})
+        .FromMaybe(Local<Value>());
   }
 
   void Emit(Local<Value> result, RecordOutput& output) {
@@ -165,7 +177,8 @@ class JavaScript final : public Language {
       for (uint32_t i = 0; i < texts->Length(); ++i) {
         const v8::HandleScope handles(isolate_);
         Local<Value> text;
-        if (texts->Get(isolate_->GetCurrentContext(), i).ToLocal(&text) && text->IsString()) EmitText(text.As<v8::String>(), false, output);
+        if (texts->Get(isolate_->GetCurrentContext(), i).ToLocal(&text) && text->IsString())
+          EmitText(text.As<v8::String>(), false, output);
       }
     }
   }
@@ -185,14 +198,17 @@ class JavaScript final : public Language {
     const Local<Value> thrown = caught.Exception();
     const v8::TryCatch nested(isolate_);
     Local<Value> description;
-    if (!CallMethod(runtime_.Get(isolate_), "describe", {thrown}).ToLocal(&description)) return {error, false};
+    if (!CallMethod(runtime_.Get(isolate_), "describe", {thrown}).ToLocal(&description))
+      return {error, false};
     error.message = ToUtf8(Get(description, "message"));
-    if (TakeRefusedAllocation()) error.message += fmt::format(" (the memory limit is {} MiB)", memory_limit_ >> 20);
+    if (TakeRefusedAllocation())
+      error.message += fmt::format(" (the memory limit is {} MiB)", memory_limit_ >> 20);
     return {error, Get(description, "isRetry")->IsTrue()};
   }
 
   Local<Value> Share(std::span<uint8_t> bytes) const {
-    auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(), v8::BackingStore::EmptyDeleter, nullptr);
+    auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(),
+                                                  v8::BackingStore::EmptyDeleter, nullptr);
     return v8::Uint8Array::New(v8::ArrayBuffer::New(isolate_, std::move(store)), 0, bytes.size());
   }
 
@@ -202,7 +218,8 @@ class JavaScript final : public Language {
     const Local<v8::Context> context = isolate_->GetCurrentContext();
     const Local<v8::Object> natives = v8::Object::New(isolate_);
     const auto add = [&](std::string_view name, v8::FunctionCallback callback) {
-      natives->Set(context, NewString(name), v8::Function::New(context, callback).ToLocalChecked()).Check();
+      natives->Set(context, NewString(name), v8::Function::New(context, callback).ToLocalChecked())
+          .Check();
     };
     natives->Set(context, NewString("returned"), Share({&returned_, 1})).Check();
     add("log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
@@ -213,14 +230,19 @@ class JavaScript final : public Language {
       NumberBuffer buffer;
       call.GetReturnValue().Set(!CanonicalNumber(ToUtf8(call[0]), buffer));
     });
-    add("hasLongNumber", [](const Arguments& call) { call.GetReturnValue().Set(Of(call).HasLongNumber(call[0])); });
+    add("hasLongNumber",
+        [](const Arguments& call) { call.GetReturnValue().Set(Of(call).HasLongNumber(call[0])); });
     return natives;
   }
 
-  static JavaScript& Of(const Arguments& call) { return *static_cast<JavaScript*>(call.GetIsolate()->GetData(0)); }
+  static JavaScript& Of(const Arguments& call) {
+    return *static_cast<JavaScript*>(call.GetIsolate()->GetData(0));
+  }
 
   bool HasLongNumber(Local<Value> text) {
-    const auto outcome = text->IsString() ? scanner_.ScanCopy(ToUtf8(text)) : scanner_.Scan(record_);
+    const bool is_record = !text->IsString();
+    const auto outcome = is_record ? scanner_.Scan(record_) : scanner_.ScanCopy(ToUtf8(text));
+    if (is_record) record_is_json_ = record_is_json_ || scanner_.was_canonical();
     if (outcome == JsonScanner::Outcome::kTooDeep) rejection_ = NestedTooDeeply();
     return outcome == JsonScanner::Outcome::kValid && scanner_.has_long_number();
   }

@@ -21,13 +21,15 @@ void PartialRecord::AddSlots(Json& field, uint32_t slot) {
   field["slot"] = slot;
   for (Json& child : field["children"]) {
     const std::string quoted = Dump(child["name"]);
-    slots_.push_back({slot, quoted + ":", child["whole"], !child["children"].empty(), child["read"]});
+    slots_.push_back(
+        {slot, quoted + ":", child["whole"], !child["children"].empty(), child["read"]});
     AddSlots(child, scanner_.Want(slot, std::string_view(quoted).substr(1, quoted.size() - 2)));
   }
 }
 
 bool PartialRecord::Scan(std::string_view record) {
-  if (scanner_.Scan(record) != JsonScanner::Outcome::kValid || scanner_.is_irregular()) return false;
+  if (scanner_.Scan(record) != JsonScanner::Outcome::kValid || scanner_.is_irregular())
+    return false;
   const std::string_view text = scanner_.text();
   if (text.front() != '{') return false;
   const auto members = scanner_.members();

@@ -32,8 +32,7 @@ class PartialRecord {
   /// The JSON text of a field that is present.
   std::string_view ValueOf(size_t slot) const;
 
-  /// Whether the record was valid JSON just as it stood, with no line break in it.
-  bool was_canonical(std::string_view record) const { return scanner_.text().data() == record.data(); }
+  bool was_canonical() const { return scanner_.was_canonical(); }
 
   /// Takes the edits that the runtime has listed, and returns the most bytes that Write can need.
   size_t Plan(std::string_view edits);

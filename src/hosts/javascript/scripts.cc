@@ -8,7 +8,9 @@ namespace headrace::javascript {
 namespace {
 
 Error ToError(const Json& finding) {
-  return BadUsage("{}", finding.value("message", "")).Hint("{}", finding.value("hint", "")).At(finding);
+  return BadUsage("{}", finding.value("message", ""))
+      .Hint("{}", finding.value("hint", ""))
+      .At(finding);
 }
 
 std::string Cite(const Json& finding) {
@@ -41,10 +43,14 @@ Result<std::vector<v8::Local<v8::Script>>> Compile(const Json& scripts) {
     const v8::TryCatch caught(isolate);
     v8::ScriptOrigin origin(NewString(script["path"].get<std::string>()));
     const v8::Local<v8::String> source = NewString(script["source"].get_ref<const std::string&>());
-    if (!v8::Script::Compile(isolate->GetCurrentContext(), source, &origin).ToLocal(&compiled.emplace_back())) {
-      Error error = BadUsage("{}", ToUtf8(caught.Exception()->ToString(isolate->GetCurrentContext()).ToLocalChecked()));
+    if (!v8::Script::Compile(isolate->GetCurrentContext(), source, &origin)
+             .ToLocal(&compiled.emplace_back())) {
+      Error error = BadUsage(
+          "{}",
+          ToUtf8(caught.Exception()->ToString(isolate->GetCurrentContext()).ToLocalChecked()));
       Locate(caught.Message(), error);
-      if (error.message.find("import statement") != std::string::npos || error.message.ends_with("'export'")) {
+      if (error.message.find("import statement") != std::string::npos ||
+          error.message.ends_with("'export'")) {
         error.hint = "write a script with a top-level `function process(text)`, not a module";
       }
       return error;
@@ -59,9 +65,12 @@ Result<Json> Analyse(const Json& settings) {
   const v8::Local<v8::Context> context = v8::Context::New(isolate);
   const v8::Context::Scope entered(context);
   const v8::TryCatch caught(isolate);
-  const Json request{{"scripts", settings["scripts"]}, {"entry", settings["function"]}, {"dialect", settings["dialect"]}};
+  const Json request{{"scripts", settings["scripts"]},
+                     {"entry", settings["function"]},
+                     {"dialect", settings["dialect"]}};
   v8::Local<v8::Value> result;
-  if (!CallMethod(RunBundle(AnalysisBundle()), "analyse", {ToJavaScript(request)}).ToLocal(&result)) {
+  if (!CallMethod(RunBundle(AnalysisBundle()), "analyse", {ToJavaScript(request)})
+           .ToLocal(&result)) {
     return Failed("cannot analyse the script: {}", ToUtf8(caught.Message()->Get()));
   }
   Json plan = Json::parse(ToUtf8(v8::JSON::Stringify(context, result).ToLocalChecked()));
@@ -78,8 +87,10 @@ std::vector<std::string> DescribePlan(const Json& plan, const Json& settings) {
   } else {
     FieldLists lists;
     ListFields(plan["root"], "", lists);
-    lines.emplace_back(plan["root"]["children"].empty() ? "fast path: touches no field" : "fast path: touches only these fields");
-    for (const auto& [verb, paths] : {std::pair("reads", lists.read), {"writes", lists.written}, {"deletes", lists.deleted}}) {
+    lines.emplace_back(plan["root"]["children"].empty() ? "fast path: touches no field"
+                                                        : "fast path: touches only these fields");
+    for (const auto& [verb, paths] :
+         {std::pair("reads", lists.read), {"writes", lists.written}, {"deletes", lists.deleted}}) {
       if (!paths.empty()) lines.push_back(fmt::format("{}: {}", verb, Join(paths, ", ")));
     }
   }

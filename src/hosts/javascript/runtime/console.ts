@@ -7,10 +7,12 @@ export function show(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
   if (value instanceof Error || value instanceof RegExp) return value.toString();
   try {
-    return nativeStringify(value, (_key: string, member: unknown) => {
-      if (member instanceof Map || member instanceof Set) return [...member] as unknown[];
-      return typeof member === "bigint" ? String(member) : member;
-    }) ?? "undefined";
+    return (
+      nativeStringify(value, (_key: string, member: unknown) => {
+        if (member instanceof Map || member instanceof Set) return [...member] as unknown[];
+        return typeof member === "bigint" ? String(member) : member;
+      }) ?? "undefined"
+    );
   } catch {
     return Object.prototype.toString.call(value);
   }

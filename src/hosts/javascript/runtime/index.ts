@@ -3,7 +3,14 @@
 import { makeConsole, makeLog, show } from "./console.ts";
 import { installJavaStrings } from "./java-strings.ts";
 import { type BigNumbers, LongNumbers } from "./long-numbers.ts";
-import { type Natives, nativeParse, provide, RETURNED_EDITS, RETURNED_JSON, RETURNED_TEXT } from "./natives.ts";
+import {
+  type Natives,
+  nativeParse,
+  provide,
+  RETURNED_EDITS,
+  RETURNED_JSON,
+  RETURNED_TEXT,
+} from "./natives.ts";
 import { compilePartialRecord, type PartialRecord, type SlottedField } from "./partial-record.ts";
 
 interface Options {
@@ -85,7 +92,9 @@ export function install(natives: Natives, options: Options): Runtime {
     if (typeof result === "string") return result;
     if (result === undefined || result === null) return "";
     if (typeof result === "object" && !isNashorn) {
-      return result instanceof String ? result.valueOf() : (lastJson = numbers.stringify(result)) ?? "";
+      return result instanceof String
+        ? result.valueOf()
+        : ((lastJson = numbers.stringify(result)) ?? "");
     }
     throw new TypeError(
       isNashorn
@@ -125,10 +134,16 @@ export function install(natives: Natives, options: Options): Runtime {
     },
     fastCaller(entry, root, kinds) {
       const encode = (value: unknown): string | undefined => numbers.stringify(value);
-      const compiled = compilePartialRecord(root, kinds, encode, options.bigNumbers !== "string", (text) => {
-        partial = compiled;
-        return call(entry, text ?? TEXT_TOKEN);
-      });
+      const compiled = compilePartialRecord(
+        root,
+        kinds,
+        encode,
+        options.bigNumbers !== "string",
+        (text) => {
+          partial = compiled;
+          return call(entry, text ?? TEXT_TOKEN);
+        },
+      );
       return compiled.run;
     },
     finish,

@@ -38,7 +38,10 @@ const TOKEN =
   /\\Q(?<quoted>.*?)(?:\\E|$)|\\(?<property>[pP](?:\{[^}]*\}|.))|\\0(?<octal>[0-3]?[0-7]{1,2})|\\x\{(?<hex>\w+)\}|\\(?<escaped>.)|\{\d+(?:,\d*)?\}|\[\^?\]?|&&|./gsu;
 
 function literal(text: string): string {
-  return text.replace(/[^\w]/gu, (character) => `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`);
+  return text.replace(
+    /[^\w]/gu,
+    (character) => `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`,
+  );
 }
 
 function classNamed(name: string, negated: boolean): string | undefined {
@@ -65,7 +68,10 @@ function translate(pattern: string, flags: string): string {
   let inRange = false;
   return tokens
     .map(({ 0: token, groups = {} }, index) => {
-      const { quoted, property, octal, hex, escaped } = groups as Record<string, string | undefined>;
+      const { quoted, property, octal, hex, escaped } = groups as Record<
+        string,
+        string | undefined
+      >;
       const endsRange = inRange;
       inRange = false;
       if (quoted !== undefined) return literal(quoted);
@@ -81,8 +87,14 @@ function translate(pattern: string, flags: string): string {
         if (token === "]") depth--;
         if (token === "]" || token === "&&") return token;
         const before = tokens[index - 1]?.[0] ?? "";
-        const afterRange = tokens[index - 2]?.[0] === "-" && !/^\[\^?$/.test(tokens[index - 3]?.[0] ?? "");
-        inRange = token === "-" && !endsRange && !afterRange && !/^(\[\^?$|\]|\\[dDwWsShHvVpP])/.test(before) && tokens[index + 1]?.[0] !== "]";
+        const afterRange =
+          tokens[index - 2]?.[0] === "-" && !/^\[\^?$/.test(tokens[index - 3]?.[0] ?? "");
+        inRange =
+          token === "-" &&
+          !endsRange &&
+          !afterRange &&
+          !/^(\[\^?$|\]|\\[dDwWsShHvVpP])/.test(before) &&
+          tokens[index + 1]?.[0] !== "]";
         return inRange ? token : literal(token);
       }
       if (token === "." && !flags.includes("s")) return `[^${LINE_ENDS}]`;
@@ -105,7 +117,10 @@ export function javaRegex(pattern: string, use: "whole" | "first" | "all"): RegE
     try {
       return new RegExp(use === "whole" ? `(?<![\\s\\S])(?:${source})(?![\\s\\S])` : source, flags);
     } catch (cause) {
-      throw new SyntaxError(`the Java regex "${pattern}" is invalid, or uses a feature that JavaScript lacks`, { cause });
+      throw new SyntaxError(
+        `the Java regex "${pattern}" is invalid, or uses a feature that JavaScript lacks`,
+        { cause },
+      );
     }
   });
 }
@@ -116,15 +131,18 @@ export function javaReplacement(replacement: string): (...match: unknown[]) => s
     const last = match.at(-1);
     const named = (typeof last === "object" ? last : {}) as Record<string, string | undefined>;
     const groups = match.slice(0, typeof last === "object" ? -3 : -2) as (string | undefined)[];
-    return replacement.replace(/\\(.)|\$\{(\w+)\}|\$(\d+)|[$\\]/gs, (token, escaped?: string, name?: string, digits?: string) => {
-      if (escaped !== undefined) return escaped;
-      if (name !== undefined && name in named) return named[name] ?? "";
-      // Java takes as many digits as still name a group.
-      for (let length = digits?.length ?? 0; digits !== undefined && length > 0; length--) {
-        const group = Number(digits.slice(0, length));
-        if (group < groups.length) return (groups[group] ?? "") + digits.slice(length);
-      }
-      throw new SyntaxError(`\`${token}\` in the replacement "${replacement}" names no group`);
-    });
+    return replacement.replace(
+      /\\(.)|\$\{(\w+)\}|\$(\d+)|[$\\]/gs,
+      (token, escaped?: string, name?: string, digits?: string) => {
+        if (escaped !== undefined) return escaped;
+        if (name !== undefined && name in named) return named[name] ?? "";
+        // Java takes as many digits as still name a group.
+        for (let length = digits?.length ?? 0; digits !== undefined && length > 0; length--) {
+          const group = Number(digits.slice(0, length));
+          if (group < groups.length) return (groups[group] ?? "") + digits.slice(length);
+        }
+        throw new SyntaxError(`\`${token}\` in the replacement "${replacement}" names no group`);
+      },
+    );
   };
 }

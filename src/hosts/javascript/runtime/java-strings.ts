@@ -28,7 +28,12 @@ function foldCase(text: string): string {
   });
 }
 
-function replace(text: string, pattern: unknown, replacement: unknown, use: "first" | "all"): string {
+function replace(
+  text: string,
+  pattern: unknown,
+  replacement: unknown,
+  use: "first" | "all",
+): string {
   return text.replace(javaRegex(String(pattern), use), javaReplacement(String(replacement)));
 }
 
@@ -95,7 +100,10 @@ export function installJavaStrings(isNashorn: boolean): void {
     replaceAll(this: string, pattern: unknown, replacement: string): string {
       if (!(pattern instanceof RegExp)) return replace(this, pattern, replacement, "all");
       // Nashorn would look for the regex's source, slashes and all, which nobody means.
-      return this.replace(new RegExp(pattern, pattern.global ? pattern.flags : `${pattern.flags}g`), replacement);
+      return this.replace(
+        new RegExp(pattern, pattern.global ? pattern.flags : `${pattern.flags}g`),
+        replacement,
+      );
     },
   });
   provide(Number.prototype, {

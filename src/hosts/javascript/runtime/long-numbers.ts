@@ -7,7 +7,12 @@
 import { type Natives, nativeParse, nativeStringify, provide } from "./natives.ts";
 
 export type BigNumbers = "number" | "bigint" | "string";
-type Visitor = (this: unknown, key: string, value: unknown, context?: { source?: string }) => unknown;
+type Visitor = (
+  this: unknown,
+  key: string,
+  value: unknown,
+  context?: { source?: string },
+) => unknown;
 
 interface LongNumber {
   holder: unknown;
@@ -65,7 +70,8 @@ export class LongNumbers {
       const digits = typeof parsed === "number" ? context?.source : undefined;
       const isLong = digits !== undefined && natives.isLongNumber(digits);
       const value = isLong ? see(digits, parsed as number) : parsed;
-      const revived: unknown = typeof reviver === "function" ? reviver.call(this, key, value, context) : value;
+      const revived: unknown =
+        typeof reviver === "function" ? reviver.call(this, key, value, context) : value;
       if (isLong && revived === value && typeof value !== "bigint") {
         numbers.push({ holder: this, key, digits, value, reads: 0 });
       }
@@ -82,7 +88,8 @@ export class LongNumbers {
       // A list of keys leaves no room for a function of ours, so it is applied afterwards.
       const all = this.stringify(value);
       if (all === undefined || this.seen.size === 0) return nativeStringify(value, replacer, space);
-      const keep: Visitor = (_key, parsed, context) => context?.source === undefined ? parsed : rawJSON(context.source);
+      const keep: Visitor = (_key, parsed, context) =>
+        context?.source === undefined ? parsed : rawJSON(context.source);
       return nativeStringify(nativeParse(all, keep), replacer, space);
     }
     if (this.seen.size === 0) {
@@ -120,7 +127,10 @@ export class LongNumbers {
   }
 
   private read(number: LongNumber): unknown {
-    const byDigits = this.seen.getOrInsertComputed(number.value, () => new Map<string, LongNumber[]>());
+    const byDigits = this.seen.getOrInsertComputed(
+      number.value,
+      () => new Map<string, LongNumber[]>(),
+    );
     const alike = byDigits.getOrInsertComputed(number.digits, () => []);
     if (number.reads++ === 0 || alike.length === 0) {
       // One that has been read, under each key, says all that the others would.
@@ -137,7 +147,8 @@ export class LongNumbers {
     const write = (holder: unknown, key: string, original: unknown): unknown => {
       const last = this.lastRead;
       const inPlace = last && last.holder === holder && last.key === key ? last : undefined;
-      const value: unknown = typeof replacer === "function" ? replacer.call(holder, key, original) : original;
+      const value: unknown =
+        typeof replacer === "function" ? replacer.call(holder, key, original) : original;
       this.lastRead = undefined;
       if (inPlace && value === inPlace.value) {
         inPlace.reads--;
@@ -152,14 +163,19 @@ export class LongNumbers {
 
   /** A value that is not where a long number was parsed, as it is to be written. */
   private copied(key: string, value: unknown): unknown {
-    const candidates = [...(this.seen.get(value)?.values() ?? [])].flat().filter((number) => number.reads > 0);
+    const candidates = [...(this.seen.get(value)?.values() ?? [])]
+      .flat()
+      .filter((number) => number.reads > 0);
     const [first] = candidates;
     if (!first) return value;
     // As text it has lost nothing. Under its own key, as after {...record}, it is still the number.
-    if (typeof value === "string") return candidates.some((number) => number.key === key) ? rawJSON(value) : value;
+    if (typeof value === "string")
+      return candidates.some((number) => number.key === key) ? rawJSON(value) : value;
 
     // The code could also have computed a small whole number.
-    const other = Number.isSafeInteger(value) ? String(value) : candidates.find(({ digits }) => digits !== first.digits)?.digits;
+    const other = Number.isSafeInteger(value)
+      ? String(value)
+      : candidates.find(({ digits }) => digits !== first.digits)?.digits;
     if (other !== undefined) {
       this.natives.reject(
         `cannot tell whether \`${key}\` is ${first.digits} or ${other}: JavaScript sees both as ${String(value)}`,

@@ -33,7 +33,10 @@ const nameOf = (prefix: string, field: SlottedField): string => prefix + String(
 const kindOf = (field: SlottedField): string => `kinds[${String(field.slot)}]`;
 
 function editOf(operation: "=" | "-" | "+", { slot }: SlottedField): string {
-  return nativeStringify("\n" + operation + String.fromCharCode(48 + (slot >> 6), 48 + (slot & 63))) ?? "";
+  return (
+    nativeStringify("\n" + operation + String.fromCharCode(48 + (slot >> 6), 48 + (slot & 63))) ??
+    ""
+  );
 }
 
 function canChange(field: SlottedField): boolean {
@@ -74,8 +77,12 @@ function appendEdit(child: SlottedField): string {
 function appendEdits(written: SlottedField[]): string {
   const [only] = written;
   if (!only) return "";
-  if (written.length === 1 && !only.deleted) return `if (${kindOf(only)} === ${ABSENT}) ${appendEdit(only)}`;
-  const cases = written.map((child) => `case ${keyOf(child)}: ${nameOf("moved", child)} = true; ${appendEdit(child)} break;`);
+  if (written.length === 1 && !only.deleted)
+    return `if (${kindOf(only)} === ${ABSENT}) ${appendEdit(only)}`;
+  const cases = written.map(
+    (child) =>
+      `case ${keyOf(child)}: ${nameOf("moved", child)} = true; ${appendEdit(child)} break;`,
+  );
   return `let late = false;
     for (const key in object) {
       if (late) switch (key) { ${cases.join("\n")} }
@@ -104,7 +111,10 @@ function editLister(field: SlottedField): string {
   }`;
 }
 
-const flatten = (field: SlottedField): SlottedField[] => [field, ...field.children.flatMap(flatten)];
+const flatten = (field: SlottedField): SlottedField[] => [
+  field,
+  ...field.children.flatMap(flatten),
+];
 
 export function compilePartialRecord(
   root: SlottedField,
@@ -118,12 +128,18 @@ export function compilePartialRecord(
   const source = `"use strict";
     const ROOT = {}, INNER = {};
     var ${fields.map((field) => nameOf("value", field)).join(", ")};
-    const ${fields.flatMap((field) => [nameOf("lastReplaced", field), nameOf("lastAppended", field)]).map((name) => `${name} = { value: undefined, edit: "" }`).join(", ")};
+    const ${fields
+      .flatMap((field) => [nameOf("lastReplaced", field), nameOf("lastAppended", field)])
+      .map((name) => `${name} = { value: undefined, edit: "" }`)
+      .join(", ")};
     ${fields.map(builder).join("\n")}
     ${fields.map(editLister).join("\n")}
     return {
       run(${fields.map((field) => nameOf("given", field)).join(", ")}) {
-        ${fields.slice(1).map((field) => `${nameOf("value", field)} = ${nameOf("given", field)};`).join(" ")}
+        ${fields
+          .slice(1)
+          .map((field) => `${nameOf("value", field)} = ${nameOf("given", field)};`)
+          .join(" ")}
         return call(given0);
       },
       build: build0,
@@ -131,6 +147,8 @@ export function compilePartialRecord(
       listEdits: edits0,
     };`;
   // eslint-disable-next-line @typescript-eslint/no-implied-eval -- keys enter the source only as JSON strings
-  const make = new Function("kinds", "parse", "encode", "remembers", "call", source) as (...given: unknown[]) => PartialRecord;
+  const make = new Function("kinds", "parse", "encode", "remembers", "call", source) as (
+    ...given: unknown[]
+  ) => PartialRecord;
   return make(kinds, nativeParse, encode, remembers, call);
 }
