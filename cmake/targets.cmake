@@ -2,9 +2,10 @@
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
 target_link_libraries(precompiled PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
-target_precompile_headers(precompiled PRIVATE
+set(common_headers
   <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set>
   <thread> <vector> <fmt/format.h> <nlohmann/json.hpp>)
+target_precompile_headers(precompiled PRIVATE ${common_headers})
 
 # headrace_target(LIBRARY|PROGRAM name SOURCES ... USES ...)
 # A folder can call only the folders that it lists in USES: anything else fails to link.
@@ -18,6 +19,23 @@ function(headrace_target kind name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${arg_USES})
   target_precompile_headers(${name} REUSE_FROM precompiled)
+endfunction()
+
+add_library(precompiled-rows OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/precompiled.cc)
+target_link_libraries(precompiled-rows PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(precompiled-rows SYSTEM PUBLIC ${arrow_INCLUDE})
+target_compile_options(precompiled-rows PUBLIC -fPIC -fno-semantic-interposition)
+target_precompile_headers(precompiled-rows PRIVATE ${common_headers} <arrow/api.h>)
+
+# rows_library(name SOURCES ... USES ...): a part of the module for rows. It calls the rest of our
+# code in the program that loads it.
+function(rows_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  add_library(${name} OBJECT ${arg_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PUBLIC precompiled-rows external::arrow ${arg_USES})
+  target_precompile_headers(${name} REUSE_FROM precompiled-rows)
+  target_link_libraries(headrace-rows PRIVATE ${name})
 endfunction()
 
 # Bundles the TypeScript of `folder` into `function`, a C++ function of `target` that returns it.

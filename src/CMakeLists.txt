@@ -1,6 +1,6 @@
 headrace_target(LIBRARY core
   SOURCES core/checkpoint.cc core/file.cc core/log.cc core/messages.cc core/options.cc
-          core/shared_buffer.cc core/status.cc core/text.cc
+          core/rows_module.cc core/shared_buffer.cc core/status.cc core/text.cc
   USES fmt::fmt nlohmann_json::nlohmann_json external::xxhash Threads::Threads)
 
 # Apart from the other formats, since hosts need it and should load nothing more.
@@ -57,3 +57,12 @@ headrace_target(PROGRAM headrace
           cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
   USES connectors pipeline steps cli11)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+# The module calls these in the program, which so has one buffer pool and one log.
+set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
+set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
+  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps)
+
+add_library(headrace-rows MODULE)
+set_target_properties(headrace-rows PROPERTIES
+  PREFIX "" LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+add_subdirectory(rows)

@@ -10,6 +10,12 @@ dependencies:
   - mold=2.40
   - python=3.14
   - libarrow=23.0.1
+  - libarrow-compute=23.0.1
+  - libparquet=23.0.1
+  - libduckdb=1.5.1
+  - libarchive=3.8
+  - libcurl=8
+  - libsodium=1.0
   - nodejs=26.2
   - simdjson=4.6
   - simdutf=8
@@ -23,7 +29,12 @@ dependencies:
   - zlib-ng=2
   - libiconv=1.18
   - zstd=1.5
+  # For tests: frameworks, and independent readers of what we write.
   - gtest=1.17
   - rapidcheck=2023.4.13
   - pytest=9
   - pyyaml=6
+  - pyarrow=23.0.1
+  - python-duckdb=1.5.1
+  - fastavro=1.12
+  - pytz

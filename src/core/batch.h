@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint.h"
-#include "core/messages.h"
+#include "core/records.h"
 
 namespace headrace {
 
@@ -32,7 +32,7 @@ struct Unreadable {
 struct Reentry {
   int64_t letter = 0;
   std::string output;
-  std::string original;
+  StoredRecord original;
 };
 
 /// Consecutive records of one split.
@@ -40,20 +40,23 @@ struct Batch {
   std::string split;
   /// The split as people know it, such as a file's present path.
   std::string split_name;
-  Messages messages;
-  std::vector<Origin> origins;  ///< One for each message.
+  Records records;
+  std::vector<Origin> origins;  ///< One for each record.
   std::vector<Unreadable> unreadable;
   /// Where the split stands after this batch. Absent if the source cannot resume.
   std::optional<Position> end;
   /// Bytes of the source that this batch accounts for, in the units of Source::total_bytes.
   uint64_t source_bytes = 0;
 
-  // Only in a replay:
-  std::vector<Reentry> reentries;  ///< One for each message.
+  /// It stands for the output of the step before this one, as a replayed record or the result of a
+  /// set-wide step does.
   size_t first_step = 0;
+
+  // Only in a replay:
+  std::vector<Reentry> reentries;  ///< One for each record.
   std::vector<std::string> only_sinks;  ///< Empty for all.
 
-  size_t records() const { return messages.size() + unreadable.size(); }
+  size_t size() const { return records.size() + unreadable.size(); }
 };
 
 /// A message that a step or a sink could not take.

@@ -174,6 +174,10 @@ std::string DisplayPath(const fs::path& path) {
   return relative.empty() || *relative.begin() == ".." ? path.lexically_normal() : relative;
 }
 
+fs::path InstalledFile(std::string_view name) {
+  return Canonical("/proc/self/exe").parent_path().parent_path() / "libexec" / name;
+}
+
 bool IsGlob(std::string_view pattern) { return pattern.find_first_of("*?[{") != pattern.npos; }
 
 Result<std::vector<fs::path>> ExpandGlob(const fs::path& pattern) {

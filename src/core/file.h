@@ -75,6 +75,9 @@ fs::path Canonical(const fs::path& path);
 /// Relative to the working directory when inside it: for messages.
 std::string DisplayPath(const fs::path& path);
 
+/// A host or a module that is installed with the running program.
+fs::path InstalledFile(std::string_view name);
+
 bool IsGlob(std::string_view pattern);
 
 /// The paths that match, in byte order. `**` crosses folders.

@@ -12,7 +12,7 @@
 namespace headrace {
 namespace {
 
-using Shape = Setting::Shape;
+using Form = Setting::Form;
 
 struct Unit {
   std::string_view name;
@@ -49,12 +49,15 @@ std::optional<uint64_t> ParseValue(const Option& option, const Setting& setting)
   };
   if (option.type == OptionType::kNested) return 0;
   if (option.type == OptionType::kTextMap) {
-    return if_valid(setting.shape == Shape::kMap &&
+    return if_valid(setting.form == Form::kMap &&
                     std::ranges::all_of(setting.children, [](const Setting& child) {
-                      return child.shape == Shape::kText || child.shape == Shape::kNull;
+                      return child.form == Form::kText || child.form == Form::kNull;
                     }));
   }
-  if (setting.shape != Shape::kText) return std::nullopt;
+  if (option.type == OptionType::kTextList && setting.form == Form::kList) {
+    return if_valid(std::ranges::count(setting.children, Form::kText, &Setting::form) == std::ssize(setting.children));
+  }
+  if (setting.form != Form::kText) return std::nullopt;
   const std::string& text = setting.text;
   switch (option.type) {
     case OptionType::kChoice:
@@ -97,6 +100,10 @@ std::string DescribeValues(const Option& option) {
       return "a time such as 500ms, 10s or 2m";
     case OptionType::kTextMap:
       return "a map of names to text";
+    case OptionType::kTextList:
+      return "a list";
+    case OptionType::kSecret:
+      return "a secret";
     case OptionType::kNested:
       break;
   }
@@ -104,7 +111,7 @@ std::string DescribeValues(const Option& option) {
 }
 
 Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::string_view owner) {
-  if (settings.shape != Shape::kMap) {
+  if (settings.form != Form::kMap) {
     return BadUsage("{} must be a map of options", owner).At(settings.place);
   }
   std::vector<std::string_view> names;
@@ -128,7 +135,7 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     Value& value = options.values_[option.name];
     value.given = given != nullptr;
     value.setting = value.given ? *given
-                                : Setting{.shape = Shape::kText,
+                                : Setting{.form = Form::kText,
                                           .text = std::string(option.default_value),
                                           .place = settings.place,
                                           .base = settings.base};
@@ -138,7 +145,7 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     }
     const std::optional<uint64_t> number = ParseValue(option, value.setting);
     if (!number) {
-      const bool is_text = value.setting.shape == Shape::kText;
+      const bool is_text = value.setting.form == Form::kText;
       return BadUsage("`{}` of {} must be {}{}", option.name, owner, DescribeValues(option),
                       is_text ? ", not `" + value.setting.text + "`" : "")
           .At(value.setting.place)
@@ -147,6 +154,15 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     value.number = *number;
   }
   return options;
+}
+
+std::vector<std::string> Options::TextList(std::string_view name) const {
+  const Setting& setting = Get(name).setting;
+  std::vector<std::string> items;
+  items.reserve(setting.children.size());
+  for (const Setting& child : setting.children) items.push_back(child.text);
+  for (const std::string_view item : Split(setting.text, ',')) items.emplace_back(Trim(item));
+  return items;
 }
 
 std::map<std::string, std::string> Options::TextMap(std::string_view name) const {

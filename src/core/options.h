@@ -17,6 +17,8 @@ namespace headrace {
 enum class OptionType : uint8_t {
   kText,
   kPath,
+  /// Text that no log, error or stored state may show. `file:PATH` stands for that file's content.
+  kSecret,
   kChoice,
   kBoolean,
   kCount,     ///< A whole number from 0.
@@ -24,6 +26,7 @@ enum class OptionType : uint8_t {
   kSize,      ///< "64MiB"
   kDuration,  ///< "500ms"
   kTextMap,
+  kTextList,  ///< A list, or one text with commas between the items.
   kNested,  ///< Checked by whoever reads it.
 };
 
@@ -69,6 +72,7 @@ class Options {
     return std::chrono::milliseconds(Get(name).number);
   }
   std::map<std::string, std::string> TextMap(std::string_view name) const;
+  std::vector<std::string> TextList(std::string_view name) const;
   const Setting& Nested(std::string_view name) const { return Get(name).setting; }
   /// Where the option was written or, failing that, its component.
   const Place& PlaceOf(std::string_view name) const { return Get(name).setting.place; }

@@ -11,9 +11,9 @@ namespace headrace {
 
 /// A node of a pipeline's configuration that remembers where it was written.
 struct Setting {
-  enum class Shape : uint8_t { kNull, kText, kList, kMap };
+  enum class Form : uint8_t { kNull, kText, kList, kMap };
 
-  Shape shape = Shape::kNull;
+  Form form = Form::kNull;
   std::string key{};  ///< Its name in its parent, if that is a map.
   std::string text{};
   std::vector<Setting> children{};
@@ -23,7 +23,7 @@ struct Setting {
 
   const Setting* Find(std::string_view name) const {
     for (const Setting& child : children) {
-      if (child.key == name && child.shape != Shape::kNull) return &child;
+      if (child.key == name && child.form != Form::kNull) return &child;
     }
     return nullptr;
   }

@@ -34,7 +34,7 @@ struct SinkStart {
   bool keep_existing = false;
 };
 
-/// Messages made ready for a sink.
+/// Records made ready for a sink.
 struct Encoded {
   std::vector<Failure> rejected;  ///< Ascending by row.
   /// Writes the others, still invisible. Called one at a time, in the order of the source.
@@ -58,18 +58,23 @@ class Sink {
   /// The same on every run, and distinct from other sinks'.
   virtual const std::string& id() const = 0;
   virtual Resume resume() const = 0;
+  /// kMessages or kRows.
+  virtual Shape shape() const { return Shape::kMessages; }
+  /// Whether what it writes is visible before Commit, and so cannot be taken back.
+  virtual bool shows_writes() const { return false; }
   /// Whether a second commit in one run would undo the first.
   virtual bool commits_once() const = 0;
   virtual std::optional<LocalOutput> local_output() const { return std::nullopt; }
 
   /// Claims the sink for the pipeline of this name, which may be empty.
   virtual Status Open(const std::string& pipeline) = 0;
-  /// Clears away what earlier runs wrote and never prepared.
+  /// Clears away what was written and never prepared, by earlier runs or, when it is called again,
+  /// by this one.
   virtual Result<SinkProgress> Begin(const SinkStart& start) = 0;
 
   /// Thread-safe. Rows before `first_row` are left out. Only a fault of the record itself is a
   /// rejection; an outage is a failed Status.
-  virtual Result<Encoded> Encode(const Messages& messages, size_t first_row) = 0;
+  virtual Result<Encoded> Encode(const Records& records, size_t first_row) = 0;
 
   /// Makes all that was written durable, and returns text from which any process can Commit it.
   virtual Result<std::string> Prepare(const CommitInfo& commit) = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/batch.h"
+#include "core/setting.h"
 
 namespace headrace {
 
@@ -17,6 +18,10 @@ struct LocalOutput {
 struct SourceStart {
   /// Whether any sink keeps a checkpoint. If not, batches need no resumable position.
   bool resumable = false;
+  /// Whether Open may be called again, so that even a pipe must be kept.
+  bool may_reopen = false;
+  /// This is a rehearsal or a repeat, so what Open would tell the user has been or will be told.
+  bool quiet = false;
   /// Where to begin: each split's position in the sink that has least of it.
   Checkpoint resume{};
   /// Each split's position in the sink that has most of it, for recognising what was read.
@@ -31,7 +36,12 @@ class Source {
   /// Finds the mistakes that need no checkpoint to find, before any sink is touched.
   virtual Status Check(const std::vector<LocalOutput>& /*outputs*/) { return {}; }
 
-  /// Follows Check.
+  /// Known after Check.
+  virtual Shape shape() const { return Shape::kMessages; }
+  /// The user's declaration of its columns, if any.
+  virtual const Setting* declared_schema() const { return nullptr; }
+
+  /// Follows Check. It is called again to go back to the start of what is not yet committed.
   virtual Status Open(const SourceStart& start) = 0;
 
   /// The next batch, of at most `max_records`, or nothing at the end. A source that is waiting

@@ -26,6 +26,7 @@ struct Error {
   enum class Kind : uint8_t {
     kFailed,
     kUsage,  ///< The command or the configuration is at fault, and no data has moved.
+    kDrift,  ///< Not for users: a provisional schema is too narrow. See Learner.
   };
 
   Kind kind = Kind::kFailed;
@@ -78,7 +79,7 @@ class [[nodiscard]] Result {
  public:
   template <typename U = T>
     requires std::is_convertible_v<U&&, T> && (!std::is_convertible_v<U &&, Status>)
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Error error) : status_(std::move(error)) {}
   Result(Status failure) : status_(std::move(failure)) {}
 

@@ -28,7 +28,7 @@ std::string_view Content(std::string_view record, Format format) {
 
 /// Moves the messages that are not UTF-8 to the batch's unreadable records.
 void SetAsideBadText(Batch& batch) {
-  Messages& messages = batch.messages;
+  Messages& messages = batch.records.messages;
   if (messages.empty() || IsUtf8({messages.buffer->data(), messages.bytes()})) return;
   size_t kept = 0;
   for (size_t row = 0; row < messages.size(); ++row) {
@@ -129,7 +129,7 @@ Status RecordReader::Read(size_t max_records, Batch& batch) {
   for (;;) {
     HR_TRY(Frame(window, max_records, batch));
     const bool has_room = window.size + kSmallestRead <= kBatchBytes;
-    if (batch.records() >= max_records || (batch.records() > 0 && !has_room)) break;
+    if (batch.size() >= max_records || (batch.size() > 0 && !has_room)) break;
     if (stream_.at_end()) {
       HR_TRY(FinishText(window, batch));
       break;
@@ -144,7 +144,7 @@ Status RecordReader::Read(size_t max_records, Batch& batch) {
 }
 
 Status RecordReader::Frame(Window& window, size_t max_records, Batch& batch) {
-  while (batch.records() < max_records) {
+  while (batch.size() < max_records) {
     const std::string_view rest = window.text(window.framed, window.size);
     const size_t found = record_begin_ ? framer_->FindEnd(rest) : framer_->SkipGap(rest);
     if (found == Framer::kMore) {
@@ -171,7 +171,7 @@ Status RecordReader::AddRecord(Window& window, size_t end, Batch& batch) {
   bookmark_.framer = framer_->state();
   window.consumed = end;
   if (!is_oversized) [[likely]] {
-    batch.messages.slices.push_back(MakeSlice(text.data() - window.buffer->data(), text.size()));
+    batch.records.messages.slices.push_back(MakeSlice(text.data() - window.buffer->data(), text.size()));
     batch.origins.push_back(origin);
     return {};
   }
@@ -235,13 +235,13 @@ Status RecordReader::Seal(Window& window, Batch& batch) {
 
   if (framer_->format() == Format::kJson) {
     // Documents can touch, which leaves no room for the newline after each.
-    for (const Slice slice : std::exchange(batch.messages.slices, {})) {
-      HR_TRY(batch.messages.Append(window.text(slice.offset, slice.offset + slice.size)));
+    for (const Slice slice : std::exchange(batch.records.messages.slices, {})) {
+      HR_TRY(batch.records.messages.Append(window.text(slice.offset, slice.offset + slice.size)));
     }
   } else {
-    for (const Slice slice : batch.messages.slices)
+    for (const Slice slice : batch.records.messages.slices)
       window.buffer->data()[slice.offset + slice.size] = '\n';
-    batch.messages.buffer = std::move(window.buffer);
+    batch.records.messages.buffer = std::move(window.buffer);
   }
   SetAsideBadText(batch);
   return {};

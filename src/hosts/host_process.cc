@@ -15,7 +15,7 @@
 namespace headrace {
 
 Result<std::unique_ptr<HostProcess>> HostProcess::Start(std::string_view program) {
-  std::string path = Canonical("/proc/self/exe").parent_path().parent_path() / "libexec" / program;
+  std::string path = InstalledFile(program);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return SystemError("start", path);

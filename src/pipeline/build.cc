@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-using Shape = Setting::Shape;
+using Form = Setting::Form;
 
 /// One reader and one writer keep about this many lanes busy.
 constexpr size_t kMaxDefaultThreads = 8;
@@ -102,7 +102,7 @@ Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<In
                                                   std::string_view role) {
   std::vector<Choice<Interface>> choices;
   if (!options.Has(list)) return choices;
-  if (options.Nested(list).shape != Shape::kList) {
+  if (options.Nested(list).form != Form::kList) {
     return BadUsage("`{}` must be a list", list)
         .At(options.PlaceOf(list))
         .Hint("start each {} with `- `", role);

@@ -13,14 +13,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, file, assignments)
 
 namespace {
 
-using Shape = Setting::Shape;
+using Form = Setting::Form;
 
 /// `*` as an index stands for every item of a list.
 Status Assign(Setting& node, std::span<const std::string> path,
               const Recipe::Assignment& assignment) {
   const Place place{assignment.flag};
   if (path.empty()) {
-    node = {.shape = Shape::kText,
+    node = {.form = Form::kText,
             .key = node.key,
             .text = assignment.value,
             .place = place,
@@ -33,14 +33,14 @@ Status Assign(Setting& node, std::span<const std::string> path,
     return {};
   }
   const std::optional<uint64_t> index = ParseCount(key);
-  if (node.shape == Shape::kNull) {
-    node.shape = index && node.key != "properties" ? Shape::kList : Shape::kMap;
+  if (node.form == Form::kNull) {
+    node.form = index && node.key != "properties" ? Form::kList : Form::kMap;
     node.place = place;
     node.base = assignment.directory;
   }
-  if (node.shape == Shape::kText)
+  if (node.form == Form::kText)
     return BadUsage("`{}` is a value, and has no `{}` in it", node.key, key).At(place);
-  if (node.shape == Shape::kList) {
+  if (node.form == Form::kList) {
     if (!index || *index > node.children.size()) {
       return BadUsage("`{}` is a list of {}", node.key, Count(node.children.size(), "item"))
           .At(place)

@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-using Shape = Setting::Shape;
+using Form = Setting::Form;
 
 /// Aliases can make a small file into an endless tree.
 constexpr size_t kMaxNodes = 100'000;
@@ -29,15 +29,15 @@ class Converter {
           .At(setting.place);
     }
     if (node.IsScalar()) {
-      setting.shape = Shape::kText;
+      setting.form = Form::kText;
       setting.text = node.Scalar();
     } else if (node.IsSequence()) {
-      setting.shape = Shape::kList;
+      setting.form = Form::kList;
       for (const YAML::Node& item : node) {
         HR_ASSIGN(setting.children.emplace_back(), Convert(item, depth + 1));
       }
     } else if (node.IsMap()) {
-      setting.shape = Shape::kMap;
+      setting.form = Form::kMap;
       HR_TRY(AddMembers(node, setting, depth));
     }
     return setting;
@@ -54,7 +54,7 @@ class Converter {
       child.key = member.first.Scalar();
       child.place = PlaceOf(member.first.Mark());
       if (has(child.key)) return BadUsage("`{}` is set twice", child.key).At(child.place);
-      if (child.key == "<<" && child.shape == Shape::kMap) {
+      if (child.key == "<<" && child.form == Form::kMap) {
         merged = std::move(child.children);
       } else {
         setting.children.push_back(std::move(child));

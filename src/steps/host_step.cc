@@ -54,6 +54,7 @@ class HostStep final : public Step {
 
   const std::string& name() const override { return setup_->name; }
   const std::string& version() const override { return version_; }
+  Shape input_shape() const override { return Shape::kMessages; }
   bool is_serial() const override { return setup_->serial; }
   std::vector<std::string> Describe() const override { return description_; }
 

@@ -45,18 +45,19 @@ Result<Json> HostWorker::Load(bool show_logs) {
   return std::move(error).At({setup_->name});
 }
 
-Status HostWorker::Process(const Messages& input, StepOutput& output, const Pulse& pulse) {
+Status HostWorker::Process(const Records& records, StepOutput& output, const Pulse& pulse) {
+  const Messages& input = records.messages;
   const auto rows = static_cast<uint32_t>(input.size());
   if (rows == 0) return {};
   if (!control_) {
     HR_ASSIGN(control_, SharedBuffer::Acquire());
   }
-  HR_ASSIGN(output.messages.buffer, SharedBuffer::Acquire());
+  HR_ASSIGN(output.records.messages.buffer, SharedBuffer::Acquire());
   HR_TRY(control_->Reserve(protocol::ControlBytes(rows, rows)));
   std::ranges::copy(input.slices, protocol::SlicesOf(*control_));
   protocol::Control& control = protocol::ControlOf(*control_);
   control.entries = collected_ = 0;
-  output.messages.slices.reserve(rows);
+  output.records.messages.slices.reserve(rows);
   output.parents.reserve(rows);
 
   uint32_t troubled_row = rows;
@@ -105,9 +106,9 @@ Status HostWorker::Process(const Messages& input, StepOutput& output, const Puls
 
 Status HostWorker::SendRun(const Messages& input, const StepOutput& output) {
   HR_TRY(host_->Share(*input.buffer));
-  HR_TRY(host_->Share(*output.messages.buffer));
+  HR_TRY(host_->Share(*output.records.messages.buffer));
   HR_TRY(host_->Share(*control_));
-  const protocol::Run run{input.buffer->id(), output.messages.buffer->id(), control_->id(),
+  const protocol::Run run{input.buffer->id(), output.records.messages.buffer->id(), control_->id(),
                           static_cast<uint32_t>(input.size())};
   return protocol::Send(host_->socket(), Type::kRun, protocol::BytesOf(run));
 }
@@ -118,7 +119,7 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
   const uint32_t done = control.row;
   const uint32_t count = control.entries;
   HR_ASSIGN(const size_t control_bytes, control_->Refresh());
-  HR_ASSIGN(const size_t data_bytes, output.messages.buffer->Refresh());
+  HR_ASSIGN(const size_t data_bytes, output.records.messages.buffer->Refresh());
   const auto damaged = [&] {
     return Failed("the host of {} has damaged its shared memory", setup_->name);
   };
@@ -134,11 +135,11 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
       return damaged();
     output.done = entry.row;
     if (entry.kind == Entry::Kind::kMessage) {
-      output.messages.slices.push_back(entry.slice);
+      output.records.messages.slices.push_back(entry.slice);
       output.parents.push_back(entry.row);
       continue;
     }
-    const char* text = output.messages.buffer->data() + entry.slice.offset;
+    const char* text = output.records.messages.buffer->data() + entry.slice.offset;
     Error error = ParseError({text, entry.slice.size});
     if (entry.kind == Entry::Kind::kRetry) {
       retry = std::move(error);

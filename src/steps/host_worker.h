@@ -29,7 +29,7 @@ class HostWorker final : public StepWorker {
   /// Starts a host and loads the code. Returns the kLoaded message.
   Result<Json> Load(bool show_logs);
 
-  Status Process(const Messages& input, StepOutput& output, const Pulse& pulse) override;
+  Status Process(const Records& records, StepOutput& output, const Pulse& pulse) override;
 
  private:
   /// A host's answer, or why there was none.

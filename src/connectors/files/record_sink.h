@@ -20,9 +20,9 @@ class RecordSink : public Sink {
 
   const std::string& id() const final { return id_; }
 
-  Result<Encoded> Encode(const Messages& messages, size_t first_row) final {
+  Result<Encoded> Encode(const Records& records, size_t first_row) final {
     Encoded encoded;
-    HR_ASSIGN(Chunk chunk, EncodeRecords(messages, first_row, layout_.format, layout_.compression,
+    HR_ASSIGN(Chunk chunk, EncodeRecords(records.messages, first_row, layout_.format, layout_.compression,
                                          encoded.rejected));
     encoded.write = [this, chunk = std::move(chunk)] {
       return chunk.records == 0 ? Status() : Write(chunk);

@@ -12,6 +12,7 @@ class StreamSink final : public RecordSink {
 
   Resume resume() const override { return Resume::kNever; }
   bool commits_once() const override { return false; }
+  bool shows_writes() const override { return true; }
 
   /// The shell may have pointed standard output at a file that is also input.
   std::optional<LocalOutput> local_output() const override {

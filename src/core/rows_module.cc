@@ -1,0 +1,31 @@
+#include "core/rows_module.h"
+
+#include <dlfcn.h>
+
+namespace headrace {
+
+Result<const RowsModule*> RowsModule::Load() {
+  static const Result<const RowsModule*> kLoaded = []() -> Result<const RowsModule*> {
+    void* library = dlopen(InstalledFile("headrace-rows.so").c_str(), RTLD_LAZY);
+    void* entry = library == nullptr ? nullptr : dlsym(library, "HeadraceRowsModule");
+    if (entry == nullptr) return Failed("cannot load the module for rows: {}", dlerror()).Hint("`./dev build` builds it");
+    return reinterpret_cast<const RowsModule* (*)()>(entry)();
+  }();
+  return kLoaded;
+}
+
+Result<Records> Revive(std::span<const StoredRecord> stored) {
+  Records records;
+  for (const StoredRecord& record : stored) HR_TRY(records.messages.Append(record.text));
+  if (stored.empty() || stored.front().layout.empty()) return records;
+  const std::string& layout = stored.front().layout;
+  if (layout.starts_with(kCsvLayoutPrefix)) {
+    records.csv_layout = std::make_shared<const std::string>(layout);
+    return records;
+  }
+  HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+  HR_ASSIGN(auto rows, module->ReviveRows(records.messages, layout));
+  return Records{.rows = std::move(rows)};
+}
+
+}  // namespace headrace

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/registry.h"
+
+namespace headrace {
+
+class RowFormats;
+
+/// Everything that needs Arrow. Loading its libraries takes longer than a small run of JavaScript
+/// does, so it is a module that only pipelines with rows load.
+class RowsModule {
+ public:
+  /// Thread-safe. The module stays loaded.
+  static Result<const RowsModule*> Load();
+
+  virtual ~RowsModule() = default;
+
+  virtual const std::vector<Component<Step>>& steps() const = 0;
+  virtual const RowFormats& formats() const = 0;
+
+  /// kMessages or kCsv to kRows. `schema` is the user's declaration, if there is one.
+  virtual Result<std::unique_ptr<Step>> NewToRows(Shape from, const Setting* schema) const = 0;
+  /// kRows to kMessages: each row as a JSON object.
+  virtual std::unique_ptr<Step> NewToMessages() const = 0;
+  /// Checks, casts and orders the output of the step `owner` by its `columns` option.
+  virtual Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns, const std::string& owner) const = 0;
+  /// Passes rows on unchanged, and stops the run if the step `owner` has lost one of `columns`.
+  virtual std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns, const std::string& owner) const = 0;
+  /// Keeps the records for which a sink's `when` holds, in their own Shape and unchanged.
+  virtual Result<std::unique_ptr<Step>> NewCondition(const Setting& when, Shape shape) const = 0;
+
+  /// Rows from their JSON and the Rows::layout that they share.
+  virtual Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts, const std::string& layout) const = 0;
+  /// The schema of `rows` as a schema file of ours.
+  virtual std::string DescribeSchema(const Rows& rows) const = 0;
+};
+
+/// Records from their stored form. All have the same layout.
+Result<Records> Revive(std::span<const StoredRecord> stored);
+
+}  // namespace headrace

@@ -1,0 +1,6 @@
+rows_library(rows-module SOURCES module.cc)
+
+add_subdirectory(builtins)
+add_subdirectory(columns)
+add_subdirectory(formats)
+add_subdirectory(sql)
