@@ -26,6 +26,8 @@ inline Slice MakeSlice(size_t offset, size_t size, bool is_json = false) {
 struct Messages {
   std::shared_ptr<SharedBuffer> buffer;
   std::vector<Slice> slices;
+  /// They come straight from a JSON file, so any that is not JSON is a bad record.
+  bool should_be_json = false;
 
   size_t size() const { return slices.size(); }
   bool empty() const { return slices.empty(); }

@@ -78,7 +78,7 @@ class [[nodiscard]] Result {
  public:
   template <typename U = T>
     requires std::is_convertible_v<U&&, T> && (!std::is_convertible_v<U &&, Status>)
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Error error) : status_(std::move(error)) {}
   Result(Status failure) : status_(std::move(failure)) {}
 

@@ -77,12 +77,12 @@ Result<Samples> FailureGuard::BeforeCommit() {
 
 Status FailureGuard::Judge(size_t stage, bool live) {
   const Watch& watch = watches_[stage];
-  const uint64_t before_window = watch.seen - kWindow;
+  const uint64_t first_failure = watch.recent_failures.front();
   std::vector<std::string> earlier =
       live && !watch.passed.empty() ? std::vector<std::string>() : watch.stored;
   if (earlier.empty()) {
     for (const auto& [number, original] : watch.passed) {
-      if (live || number <= before_window) earlier.push_back(original);
+      if (live || number < first_failure) earlier.push_back(original);
     }
   }
   std::string_view evidence = "none passed before them";
@@ -90,7 +90,7 @@ Status FailureGuard::Judge(size_t stage, bool live) {
     HR_ASSIGN(const size_t failed, probe_(stage, earlier, live));
     if (2 * failed <= earlier.size()) return {};
     evidence = "records that passed before now fail too";
-  } else if (watch.first_pass.value_or(UINT64_MAX) <= before_window) {
+  } else if (watch.first_pass.value_or(UINT64_MAX) < first_failure) {
     return {};
   }
 

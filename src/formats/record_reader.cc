@@ -212,9 +212,11 @@ Status RecordReader::FinishText(Window& window, Batch& batch) {
   if (!text.empty() && is_json && !overflow_ && text.size() <= kMaxRecordBytes) {
     // The bookmark stays before a record that may be half written, so a later run can finish it.
     if (JsonScanner scanner; scanner.ScanCopy(text) == JsonScanner::Outcome::kInvalid) {
-      batch.unreadable.push_back({{bookmark_.records + 1, record_line_},
-                                  Failed("the last record is {}", scanner.Explain().message),
-                                  std::string(text)});
+      batch.unreadable.push_back(
+          {{bookmark_.records + 1, record_line_},
+           Failed("the last record is {}", scanner.Explain().message)
+               .Hint("if the file is still being written, a later run will deliver the record"),
+           std::string(text)});
       return {};
     }
   }
@@ -243,6 +245,7 @@ Status RecordReader::Seal(Window& window, Batch& batch) {
       window.buffer->data()[slice.offset + slice.size] = '\n';
     batch.messages.buffer = std::move(window.buffer);
   }
+  batch.messages.should_be_json = format_ != Format::kText;
   SetAsideBadText(batch);
   return {};
 }

@@ -23,6 +23,7 @@ bool SpansLines(std::string_view text) {
 Result<Chunk> EncodeRecords(const Messages& messages, size_t first_row, Format format,
                             Compression compression, std::vector<Failure>& rejected) {
   thread_local JsonScanner scanner;
+  const bool needs_json = format != Format::kText || messages.should_be_json;
   Chunk chunk{.buffer = messages.buffer};
   // Lines are written from where they lie, until something calls for a copy.
   std::string copy;
@@ -33,13 +34,13 @@ Result<Chunk> EncodeRecords(const Messages& messages, size_t first_row, Format f
     bool minify = false;
     if (!messages.slices[row].is_json) {
       minify = SpansLines(text);
-      if ((minify || format != Format::kText) &&
-          scanner.Scan(text) != JsonScanner::Outcome::kValid) {
+      if ((minify || needs_json) && scanner.Scan(text) != JsonScanner::Outcome::kValid) {
         minify = false;
-        if (format != Format::kText) {
-          rejected.push_back(
-              {static_cast<uint32_t>(row),
-               scanner.Explain().Hint("to write any text as it is, use --to-format text")});
+        if (needs_json) {
+          Error error = scanner.Explain();
+          if (!messages.should_be_json)
+            error.hint = "to write any text as it is, use --to-format text";
+          rejected.push_back({static_cast<uint32_t>(row), std::move(error)});
           continue;
         }
       }

@@ -112,3 +112,22 @@ def test_java_access_is_named_at_load(headrace, name, dialect):
 def test_own_variable_named_java_is_allowed(headrace):
     script = udf("var java = r.runtime; return java.version;")
     assert headrace.apply(script, [{"runtime": {"version": "17"}}]).expect(DONE).lines == ["17"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"\p{InGreek}",
+        r"\p{javaLowerCase}",
+        r"(?U)\w",
+        "a*+a",
+        "(?>a*)a",
+        "(?x) a",
+        "a(?i)b",
+        r"\Ga",
+    ],
+)
+def test_java_regex_with_no_counterpart_is_an_error(headrace, pattern):
+    call = {"text": "a", "method": "matches", "arguments": [pattern]}
+    [outcome] = headrace.apply(CALLER, [call], dialect="nashorn").expect(DONE).records
+    assert "a feature that JavaScript lacks" in outcome["error"]

@@ -59,18 +59,17 @@ class FileSource final : public Source {
     Result<std::vector<InputFile>> files = ListInput(path, format_, outputs);
     if (!files.ok()) return Error(files.error()).At(options_.PlaceOf("path"));
     files_ = std::move(*files);
-    return {};
+    // A glob that has fed a folder before may be watching a drop folder, which is now empty.
+    const auto is_folder = [](const LocalOutput& output) {
+      return !output.file_prefix.empty() && fs::exists(output.path);
+    };
+    return std::ranges::any_of(outputs, is_folder) ? Status() : RequireInput();
   }
 
   Status Open(const SourceStart& start) override {
     resumable_ = start.resumable;
     if (is_stream_) return OpenStream();
-    std::error_code ignored;
-    // A glob that has matched before may be watching a drop folder, which is now empty.
-    const fs::path path = options_.Path("path");
-    if (files_.empty() && start.furthest.empty() && !fs::is_directory(path, ignored)) {
-      return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
-    }
+    if (start.furthest.empty()) HR_TRY(RequireInput());
     return Plan(std::exchange(files_, {}), start);
   }
 
@@ -99,6 +98,13 @@ class FileSource final : public Source {
     std::string split;  ///< Empty for a new file.
     Bookmark from{};
   };
+
+  Status RequireInput() const {
+    std::error_code ignored;
+    const fs::path path = options_.Path("path");
+    if (!files_.empty() || fs::is_directory(path, ignored)) return {};
+    return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
+  }
 
   std::unique_ptr<RecordReader> NewReader(File file, Format format, bool resumable) const {
     return std::make_unique<RecordReader>(InputStream(std::move(file), options_.Text("encoding")),

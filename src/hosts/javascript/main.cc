@@ -1,5 +1,6 @@
 // The JavaScript host: loads a user's scripts into V8 and calls their function on each record.
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -22,6 +23,14 @@ using Arguments = v8::FunctionCallbackInfo<Value>;
 /// What a string that the runtime returns is. It says so in `returned` of runtime/natives.ts.
 enum Returned : uint8_t { kText, kJson, kEdits };
 
+/// Whether JSON that the code has built, put anywhere in a partial record, is surely within the
+/// nesting limit. If not, the sink must look.
+bool IsShallow(std::string_view json) {
+  constexpr ptrdiff_t kSafeLevels = kMaxNesting - 100;
+  const auto opens = [](char c) { return c == '{' || c == '['; };
+  return std::ssize(json) <= 2 * kSafeLevels || std::ranges::count_if(json, opens) <= kSafeLevels;
+}
+
 class JavaScript final : public Language {
  public:
   Result<Json> Load(const Json& settings) override {
@@ -38,7 +47,7 @@ class JavaScript final : public Language {
     const Json options{{"dialect", settings["dialect"]},
                        {"bigNumbers", settings["big_numbers"]},
                        {"properties", settings["properties"]},
-                       {"keepsState", plan.contains("state")}};
+                       {"keepsValues", plan.value("keepsValues", plan.contains("state"))}};
     const Local<Value> runtime =
         CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)})
             .ToLocalChecked();
@@ -136,9 +145,9 @@ class JavaScript final : public Language {
   void EmitEdited(Local<v8::String> edits, RecordOutput& output) {
     const size_t capacity = Utf8Capacity(edits);
     if (edits_.size() < capacity) edits_.resize(capacity);
-    const size_t size = WriteUtf8(isolate_, edits, edits_.data());
-    if (char* out = output.Reserve(partial_->Plan({edits_.data(), size})))
-      output.Emit(partial_->Write(out), true);
+    const std::string_view text(edits_.data(), WriteUtf8(isolate_, edits, edits_.data()));
+    if (char* out = output.Reserve(partial_->Plan(text)))
+      output.Emit(partial_->Write(out), IsShallow(text));
   }
 
   Local<Value> NewPrimitive(std::string_view json) const {
@@ -187,7 +196,8 @@ class JavaScript final : public Language {
     if (std::cmp_greater(text->Length(), kMaxRecordBytes)) {
       output.Fail(RecordTooLarge(text->Utf8LengthV2(isolate_)));
     } else if (char* out = output.Reserve(Utf8Capacity(text))) {
-      output.Emit(WriteUtf8(isolate_, text, out), is_json);
+      const size_t size = WriteUtf8(isolate_, text, out);
+      output.Emit(size, is_json && IsShallow({out, size}));
     }
   }
 

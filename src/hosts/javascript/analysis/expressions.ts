@@ -70,6 +70,7 @@ export function evaluate(frame: Frame, node: Node): Values {
       return PRIMITIVES;
     case "UpdateExpression":
       convert(frame, node.argument, `is an operand of ${node.operator}`);
+      frame.world.counters.add(node.argument);
       assign(frame, node.argument, PRIMITIVES);
       return PRIMITIVES;
     case "AssignmentExpression":

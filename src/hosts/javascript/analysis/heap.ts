@@ -240,7 +240,7 @@ export function inherit(frame: Frame, heirs: Values, parents: Values, node: Node
 /** Notes that the objects change. */
 export function mutate({ world, atLoad }: Frame, targets: Values, node: Node): void {
   if (targets.includes(UNKNOWN)) world.giveUp(node);
-  if (atLoad || world.state) return;
+  if (atLoad || world.keepsValues) return;
   const kept = objectsIn(targets).find((target) => target.longLived);
   if (!kept) return;
   const subject = world.sources.quote(subjectOf(node));

@@ -27,10 +27,11 @@ export function analyse(request: Request): Plan {
     world = new World(sources, scopes);
     interpret(world, entry);
     const { whole, state } = world;
-    if (whole) return { entry, ...(state && { state }), whole, usesText: true, root: wholeRoot() };
+    const kept = state && { state, keepsValues: world.keepsValues };
+    if (whole) return { entry, ...kept, whole, usesText: true, root: wholeRoot() };
     return {
       entry,
-      ...(state && { state }),
+      ...kept,
       usesText: world.usesText(),
       root: describeField("", world.root),
     };

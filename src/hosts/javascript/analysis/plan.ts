@@ -41,6 +41,8 @@ export interface Plan {
   refusal?: Finding;
   /** Why one record can affect a later one. Absent when that is ruled out. */
   state?: Finding;
+  /** False if that state is only counters, and so can hold no value from a record. */
+  keepsValues?: boolean;
   /** Why the function needs the whole record. Absent when `root` says what it needs. */
   whole?: Finding;
   /** Whether the argument must be the record's real text; otherwise a token stands for it. */

@@ -34,6 +34,10 @@ export class World {
 
   whole: Finding | undefined;
   state: Finding | undefined;
+  /** Whether that state is more than counters. */
+  keepsValues = false;
+  /** The operands of `++` and `--`. */
+  readonly counters = new Set<Node>();
   readonly #usesText = new Cell<true>();
   readonly #memos = new Map<object, Map<string, unknown>>();
 
@@ -57,6 +61,7 @@ export class World {
 
   keepState(node: Node, reason: string): void {
     this.state ??= this.sources.finding(node, reason);
+    this.keepsValues ||= !this.counters.has(node);
     this.needText();
   }
 

@@ -17,7 +17,7 @@ interface Options {
   dialect: "" | "standard" | "nashorn";
   bigNumbers: BigNumbers;
   properties: Record<string, string>;
-  keepsState: boolean;
+  keepsValues: boolean;
 }
 
 type UserFunction = (text: unknown, context?: unknown) => unknown;
@@ -57,7 +57,7 @@ function describeType(value: unknown): string {
 
 export function install(natives: Natives, options: Options): Runtime {
   const { returned } = natives;
-  const { keepsState } = options;
+  const { keepsValues } = options;
   const isNashorn = options.dialect === "nashorn";
   const numbers = new LongNumbers(natives, options.bigNumbers);
   const log = makeLog(natives);
@@ -123,7 +123,7 @@ export function install(natives: Natives, options: Options): Runtime {
 
   function call(entry: UserFunction, text: unknown): Outcome {
     argument = text;
-    numbers.forget(keepsState);
+    numbers.forget(keepsValues);
     return finish(isNashorn ? entry(text) : entry(text, context));
   }
 

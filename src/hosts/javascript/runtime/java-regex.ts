@@ -25,11 +25,20 @@ const CLASSES: Record<string, string | undefined> = {
 
 const AT_LAST_LINE_END = `(?=(?:\\r\\n|[${LINE_ENDS}])?(?![\\s\\S]))`;
 
+const NOT_WITHIN_CRLF = "(?!(?<=\\r)\\n)";
+const AT_LINE_START = `(?:(?<![^${LINE_ENDS}])${NOT_WITHIN_CRLF}(?=[\\s\\S]))`;
+const AT_LINE_END = `(?:(?![^${LINE_ENDS}])${NOT_WITHIN_CRLF})`;
+// Java's word boundary knows all letters, though its \w does not.
+const WORD = "[\\p{L}\\p{Nd}_]";
+const AT_BOUNDARY = `(?:(?<=${WORD})(?!${WORD})|(?<!${WORD})(?=${WORD}))`;
+
 const ESCAPES: Record<string, string | undefined> = {
   A: "(?<![\\s\\S])",
   z: "(?![\\s\\S])",
   Z: AT_LAST_LINE_END,
   R: `(?:\\r\\n|[\\v\\f${LINE_ENDS}])`,
+  b: AT_BOUNDARY,
+  B: `(?!${AT_BOUNDARY})`,
   a: "\\x07",
   e: "\\x1b",
 };
@@ -81,11 +90,13 @@ function translate(pattern: string, flags: string): string {
       if (escaped) return translateEscape(escaped);
       if (token.startsWith("[")) {
         depth++;
-        return token.replace("]", "\\]");
+        // Each side of an && must be one class.
+        return `${token.startsWith("[^") ? "[^" : "["}[${token.endsWith("]") ? "\\]" : ""}`;
       }
       if (depth > 0) {
         if (token === "]") depth--;
-        if (token === "]" || token === "&&") return token;
+        if (token === "]") return "]]";
+        if (token === "&&") return "]&&[";
         const before = tokens[index - 1]?.[0] ?? "";
         const afterRange =
           tokens[index - 2]?.[0] === "-" && !/^\[\^?$/.test(tokens[index - 3]?.[0] ?? "");
@@ -98,7 +109,10 @@ function translate(pattern: string, flags: string): string {
         return inRange ? token : literal(token);
       }
       if (token === "." && !flags.includes("s")) return `[^${LINE_ENDS}]`;
-      if (token === "$" && !flags.includes("m")) return AT_LAST_LINE_END;
+      if (token === "$") return flags.includes("m") ? AT_LINE_END : AT_LAST_LINE_END;
+      if (token === "^" && flags.includes("m")) return AT_LINE_START;
+      // Without (?u), Java folds the case of ASCII letters alone.
+      if (token > "\x7f" && !flags.includes("u")) return `(?-i:${token})`;
       return token === "]" || token === "}" ? literal(token) : token;
     })
     .join("");

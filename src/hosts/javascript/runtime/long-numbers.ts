@@ -22,6 +22,8 @@ interface LongNumber {
   value: unknown;
   /** By the code, not by JSON.stringify. */
   reads: number;
+  /** The same digits are also real text in its document. */
+  isAlsoText?: boolean;
 }
 
 /** How many values are remembered for code that can keep one for a later record. */
@@ -49,9 +51,9 @@ export class LongNumbers {
   }
 
   /** Between records. */
-  forget(keepsState: boolean): void {
+  forget(keepsValues: boolean): void {
     if (this.seen.size === 0) return;
-    if (!keepsState) this.seen.clear();
+    if (!keepsValues) this.seen.clear();
     for (const value of this.seen.keys()) {
       if (this.seen.size <= REMEMBERED_VALUES) break;
       this.seen.delete(value);
@@ -65,8 +67,10 @@ export class LongNumbers {
       if (this.mode === "string") return digits;
       return this.mode === "bigint" && /^-?\d+$/.test(digits) ? BigInt(digits) : value;
     };
-    const { natives } = this;
+    const { natives, mode } = this;
+    const texts = new Set<unknown>();
     const visit: Visitor = function (key, parsed, context) {
+      if (mode === "string" && typeof parsed === "string") texts.add(parsed);
       const digits = typeof parsed === "number" ? context?.source : undefined;
       const isLong = digits !== undefined && natives.isLongNumber(digits);
       const value = isLong ? see(digits, parsed as number) : parsed;
@@ -78,7 +82,10 @@ export class LongNumbers {
       return revived;
     };
     const result: unknown = nativeParse(text, visit);
-    for (const number of numbers) this.watch(number);
+    for (const number of numbers) {
+      number.isAlsoText = texts.has(number.digits);
+      this.watch(number);
+    }
     if (typeof result !== "object" && numbers[0]) this.read(numbers[0]);
     return result;
   }
@@ -170,7 +177,9 @@ export class LongNumbers {
     if (!first) return value;
     // As text it has lost nothing. Under its own key, as after {...record}, it is still the number.
     if (typeof value === "string")
-      return candidates.some((number) => number.key === key) ? rawJSON(value) : value;
+      return candidates.some((number) => number.key === key && !number.isAlsoText)
+        ? rawJSON(value)
+        : value;
 
     // The code could also have computed a small whole number.
     const other = Number.isSafeInteger(value)
