@@ -1,6 +1,6 @@
 headrace_target(LIBRARY core
   SOURCES core/checkpoint.cc core/file.cc core/log.cc core/messages.cc core/options.cc
-          core/rows_module.cc core/shared_buffer.cc core/status.cc core/text.cc
+          core/rows_module.cc core/secrets.cc core/shared_buffer.cc core/status.cc core/text.cc
   USES fmt::fmt nlohmann_json::nlohmann_json external::xxhash Threads::Threads)
 
 # Apart from the other formats, since hosts need it and should load nothing more.
@@ -9,13 +9,14 @@ headrace_target(LIBRARY json-scanner
   USES core)
 
 headrace_target(LIBRARY formats
-  SOURCES formats/codecs.cc formats/format.cc formats/framer.cc formats/input_stream.cc
+  SOURCES formats/codecs.cc formats/csv_layout.cc formats/csv_rows.cc formats/csv_sniffer.cc
+          formats/csv_table.cc formats/format.cc formats/framer.cc formats/input_stream.cc
           formats/json_minify.cc formats/record_reader.cc formats/record_writer.cc formats/utf8.cc
   USES core json-scanner simdjson::simdjson simdutf::simdutf
        zstd::libzstd_shared external::zlib-ng external::iconv)
 
 headrace_target(LIBRARY hosts
-  SOURCES hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
+  SOURCES hosts/arrow_frames.cc hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
   USES core external::seccomp)
 
 headrace_target(PROGRAM headrace-javascript
@@ -28,11 +29,13 @@ set_target_properties(headrace-javascript PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 headrace_target(LIBRARY steps
-  SOURCES steps/host_step.cc steps/host_worker.cc steps/javascript_step.cc
+  SOURCES steps/host_step.cc steps/host_watch.cc steps/host_worker.cc steps/javascript_step.cc
   USES core formats hosts)
 
 headrace_target(LIBRARY connectors
-  SOURCES connectors/files/commit_journal.cc connectors/files/file_cursor.cc
+  SOURCES connectors/files/archives.cc connectors/files/commit_journal.cc
+          connectors/files/csv_options.cc connectors/files/file_cursor.cc
+          connectors/files/file_opener.cc
           connectors/files/file_sink.cc connectors/files/file_source.cc
           connectors/files/folder_sink.cc connectors/files/listing.cc
           connectors/files/recognition.cc connectors/files/single_file_sink.cc
@@ -44,23 +47,25 @@ headrace_target(LIBRARY catalog
   USES core SQLiteCpp)
 
 headrace_target(LIBRARY engine
-  SOURCES engine/committer.cc engine/crew.cc engine/failure_guard.cc engine/journey.cc
+  SOURCES engine/committer.cc engine/crew.cc engine/failure_guard.cc engine/feed.cc engine/journey.cc
+          engine/lanes.cc
           engine/replay_source.cc engine/run.cc
   USES core catalog)
 
 headrace_target(LIBRARY pipeline
-  SOURCES pipeline/build.cc pipeline/recipe.cc pipeline/yaml_settings.cc
+  SOURCES pipeline/build.cc pipeline/recipe.cc pipeline/wiring.cc pipeline/yaml_settings.cc
   USES core engine formats yaml-cpp::yaml-cpp)
 
 headrace_target(PROGRAM headrace
   SOURCES cli/check_command.cc cli/components.cc cli/dead_letters_command.cc cli/letter_views.cc
           cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
+          cli/schema_command.cc
   USES connectors pipeline steps cli11)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 # The module calls these in the program, which so has one buffer pool and one log.
 set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
 set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
-  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps)
+  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps,connectors)
 
 add_library(headrace-rows MODULE)
 set_target_properties(headrace-rows PROPERTIES

@@ -35,6 +35,4 @@ dependencies:
   - pytest=9
   - pyyaml=6
   - pyarrow=23.0.1
-  - python-duckdb=1.5.1
-  - fastavro=1.12
-  - pytz
+  - pip

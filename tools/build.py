@@ -40,6 +40,7 @@ class BuildTree:
 
     def build(self, *targets: str) -> None:
         toolchain.install_node_modules(development=False)
+        toolchain.install_duckdb_header()
         with toolchain.exclusive(self.folder.name):
             self._configure()
             run(["cmake", "--build", self.folder, "--target", *targets])

@@ -2,11 +2,17 @@
 
 import fcntl
 import hashlib
+import tarfile
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.process import ROOT, TOOLCHAIN, announce, run
+from tools.process import ROOT, TOOLCHAIN, DevError, announce, output_of, run
+
+DUCKDB_PACKAGE = "duckdb@1.4.4"
+DUCKDB_HEADER = "package/src/duckdb/src/include/duckdb.h"
+DUCKDB_HEADER_SHA256 = "cbe6a827284375c5a646b8f27dbd3a00808ce8738b5bbb49c190cb1e08540281"
 
 
 def environment(name: str) -> Path:
@@ -18,7 +24,7 @@ def environment(name: str) -> Path:
 
 def install_node_modules(*, development: bool) -> None:
     stamp = ROOT / "node_modules/.installed"
-    lock_digest = hashlib.sha256((ROOT / "package-lock.json").read_bytes()).hexdigest()
+    lock_digest = sha256((ROOT / "package-lock.json").read_bytes())
     with exclusive("npm"):
         installed = read_stamp(stamp)
         # Once there, the linters stay: otherwise `build` and `lint` would undo each other.
@@ -28,6 +34,32 @@ def install_node_modules(*, development: bool) -> None:
             announce("installing package-lock.json")
             run(["npm", "ci", scope, "--ignore-scripts", "--loglevel=error"])
             stamp.write_text(wanted)
+
+
+def install_duckdb_header() -> None:
+    """conda-forge's libduckdb has no header, so it is taken from DuckDB's npm package.
+
+    Installing that package would bring node-gyp and all that it depends on.
+    """
+    target = TOOLCHAIN / "include/duckdb.h"
+    with exclusive("npm"):
+        if target.exists() and sha256(target.read_bytes()) == DUCKDB_HEADER_SHA256:
+            return
+        announce(f"taking duckdb.h from {DUCKDB_PACKAGE}")
+        with tempfile.TemporaryDirectory() as folder:
+            pack = ["npm", "pack", DUCKDB_PACKAGE, "--ignore-scripts", "--loglevel=error"]
+            name = output_of([*pack, "--pack-destination", folder]).strip()
+            with tarfile.open(Path(folder, name)) as archive:
+                archive.extract(DUCKDB_HEADER, folder, filter="data")
+            header = Path(folder, DUCKDB_HEADER).read_bytes()
+        if sha256(header) != DUCKDB_HEADER_SHA256:
+            raise DevError(f"duckdb.h of {DUCKDB_PACKAGE} is not the file that was pinned")
+        target.parent.mkdir(exist_ok=True)
+        target.write_bytes(header)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_stamp(path: Path) -> str:

@@ -26,14 +26,19 @@ constexpr auto kMigrations = std::to_array<const char*>({R"sql(
     pipeline INTEGER NOT NULL, sink TEXT NOT NULL, split TEXT NOT NULL,
     records INTEGER NOT NULL, cursor TEXT NOT NULL,
     PRIMARY KEY (pipeline, sink, split)) WITHOUT ROWID;
-  CREATE TABLE samples (pipeline INTEGER NOT NULL, stage INTEGER NOT NULL, original BLOB NOT NULL);
+  CREATE TABLE samples (
+    pipeline INTEGER NOT NULL, stage INTEGER NOT NULL, original BLOB NOT NULL, layout BLOB NOT NULL);
+  CREATE TABLE schemas (
+    pipeline INTEGER NOT NULL, step TEXT NOT NULL, snapshot BLOB NOT NULL, PRIMARY KEY (pipeline, step));
+  CREATE TABLE layouts (id TEXT PRIMARY KEY, layout BLOB NOT NULL);
   CREATE TABLE dead_letters (
     id INTEGER PRIMARY KEY AUTOINCREMENT, pipeline INTEGER NOT NULL, commit_id INTEGER NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 1,
     split TEXT NOT NULL, record INTEGER NOT NULL, output TEXT NOT NULL, sinks TEXT NOT NULL,
     split_name TEXT NOT NULL, line INTEGER NOT NULL, stage INTEGER NOT NULL,
     step_index INTEGER NOT NULL, step TEXT NOT NULL, code_version TEXT NOT NULL,
-    error TEXT NOT NULL, failed_at TEXT NOT NULL, input BLOB, original BLOB NOT NULL,
+    error TEXT NOT NULL, failed_at TEXT NOT NULL, input_layout TEXT NOT NULL,
+    original_layout TEXT NOT NULL, input BLOB, original BLOB NOT NULL,
     UNIQUE (pipeline, split, record, output, sinks));
   CREATE TABLE overflows (
     letter INTEGER NOT NULL REFERENCES dead_letters ON DELETE CASCADE, part INTEGER NOT NULL,
@@ -131,11 +136,18 @@ Result<Samples> Catalog::SamplesOf(int64_t pipeline) {
   return Access([&]() -> Result<Samples> {
     Samples samples;
     auto row =
-        Query(*database_, "SELECT stage, original FROM samples WHERE pipeline = ? ORDER BY rowid",
+        Query(*database_, "SELECT stage, original, layout FROM samples WHERE pipeline = ? ORDER BY rowid",
               pipeline);
     while (row.executeStep())
-      samples[row.getColumn(0).getUInt()].push_back(row.getColumn(1).getString());
+      samples[row.getColumn(0).getUInt()].push_back({row.getColumn(1).getString(), row.getColumn(2).getString()});
     return samples;
+  });
+}
+
+Result<std::string> Catalog::SchemaOf(int64_t pipeline, const std::string& step) {
+  return Access([&]() -> Result<std::string> {
+    auto row = Query(*database_, "SELECT snapshot FROM schemas WHERE pipeline = ? AND step = ?", pipeline, step);
+    return row.executeStep() ? row.getColumn(0).getString() : "";
   });
 }
 
@@ -157,9 +169,11 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
     for (const auto& [stage, originals] : decision.samples) {
       Query(*database_, "DELETE FROM samples WHERE pipeline = ? AND stage = ?", pipeline, stage)
           .exec();
-      auto insert = Query(*database_, "INSERT INTO samples VALUES (?, ?, ?)");
-      for (const std::string& original : originals)
-        Bind(insert, pipeline, stage, Blob{original}).exec();
+      auto insert = Query(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?)");
+      for (const StoredRecord& original : originals) Bind(insert, pipeline, stage, Blob{original.text}, Blob{original.layout}).exec();
+    }
+    for (const auto& [step, snapshot] : decision.schemas) {
+      Query(*database_, "INSERT OR REPLACE INTO schemas VALUES (?, ?, ?)", pipeline, step, Blob{snapshot}).exec();
     }
 
     auto count =

@@ -33,7 +33,7 @@ struct PendingCommit {
 };
 
 /// Records that a stage has passed, as the source read them, by the stage's index.
-using Samples = std::map<size_t, std::vector<std::string>>;
+using Samples = std::map<size_t, std::vector<StoredRecord>>;
 
 /// One commit's changes to the catalog, beside the staged dead letters.
 struct Decision {
@@ -46,6 +46,8 @@ struct Decision {
   /// Letters that have just been replayed.
   std::vector<int64_t> replayed{};
   Samples samples{};
+  /// What each step that infers a schema has learnt.
+  std::map<std::string, std::string> schemas{};
 };
 
 /// The state folder's database. One thread at a time uses a Catalog; processes may share the
@@ -65,11 +67,14 @@ class Catalog {
 
   Result<Checkpoint> CheckpointOf(int64_t pipeline, const std::string& sink);
   Result<Samples> SamplesOf(int64_t pipeline);
+  /// Empty if there is none.
+  Result<std::string> SchemaOf(int64_t pipeline, const std::string& step);
   /// Forgets the checkpoints and the samples, but no dead letter.
   Status Reset(int64_t pipeline);
 
   /// Holds letters for the next Decide. They vanish if the process does.
   Status Stage(std::vector<DeadLetter> letters);
+  Status Unstage();
 
   /// Given the number of dead letters that the commit leaves, prepares the sinks.
   using PrepareSinks = std::function<Result<std::vector<PendingCommit>>(uint64_t dead_letters)>;
@@ -105,6 +110,7 @@ class Catalog {
   std::unique_ptr<SQLite::Database> database_;
   std::vector<DeadLetter> held_;
   size_t held_bytes_ = 0;
+  std::map<std::string, std::string> staged_layouts_;
   std::vector<DeadLetter> staged_overflows_;
 };
 

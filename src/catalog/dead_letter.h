@@ -23,15 +23,16 @@ struct DeadLetter {
 
   std::string split_name{};
   Stage stage = Stage::kSource;
+  /// Of the stage among the pipeline's steps and then sinks.
   size_t step_index = 0;
   std::string step{};
   std::string code_version{};
   Error error{};
 
   /// As the source read it.
-  std::string original{};
+  StoredRecord original{};
   /// As the failing stage got it, if that differs.
-  std::optional<std::string> input{};
+  std::optional<StoredRecord> input{};
   /// Holds the original instead when it is over the size limit. Set only on the way in.
   std::shared_ptr<File> overflow{};
 

@@ -16,7 +16,10 @@ constexpr size_t kOverflowPartBytes = size_t{8} << 20;
 
 constexpr std::string_view kIdentity = "split, record, output, sinks";
 constexpr std::string_view kDetails =
-    "split_name, line, stage, step_index, step, code_version, error, failed_at, input, original";
+    "split_name, line, stage, step_index, step, code_version, error, failed_at, "
+    "input_layout, original_layout, input, original";
+
+size_t SizeOf(const StoredRecord& record) { return record.text.size() + record.layout.size(); }
 
 }  // namespace
 
@@ -26,8 +29,7 @@ Status Catalog::Stage(std::vector<DeadLetter> letters) {
   for (DeadLetter& letter : letters) {
     letter.failed_at = now;
     if (letter.overflow) staged_overflows_.push_back(letter);
-    held_bytes_ += sizeof letter + letter.original.size() + letter.input.value_or("").size() +
-                   letter.error.message.size();
+    held_bytes_ += sizeof letter + SizeOf(letter.original) + (letter.input ? SizeOf(*letter.input) : 0) + letter.error.message.size();
     held_.push_back(std::move(letter));
   }
   if (held_bytes_ < kMaxHeldBytes) return {};
@@ -39,18 +41,31 @@ Status Catalog::Stage(std::vector<DeadLetter> letters) {
   });
 }
 
+Status Catalog::Unstage() {
+  held_.clear();
+  held_bytes_ = 0;
+  staged_overflows_.clear();
+  return Access([&] {
+    database_->exec("DROP TABLE IF EXISTS temp.staged");
+    return Status();
+  });
+}
+
 /// A temporary table is private to this connection, and goes to disk when it is large.
 void Catalog::SpillHeldLetters() {
-  database_->exec(
-      fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
-  auto insert =
-      Query(*database_,
-            "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
+  database_->exec(fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
+  auto insert = Query(*database_, "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
+  // Many letters share a layout, which can be far larger than they are.
+  const auto layout_id = [&](const StoredRecord& record) {
+    return record.layout.empty() ? "" : staged_layouts_.try_emplace(Fingerprint(record.layout), record.layout).first->first;
+  };
+  const StoredRecord none;
   for (const DeadLetter& letter : std::exchange(held_, {})) {
-    Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks),
-         letter.split_name, letter.origin.line, letter.stage, letter.step_index, letter.step,
-         letter.code_version, Dump(letter.error), letter.failed_at, letter.input.has_value(),
-         Blob{letter.input ? *letter.input : std::string_view()}, Blob{letter.original})
+    const StoredRecord& input = letter.input ? *letter.input : none;
+    Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks), letter.split_name,
+         letter.origin.line, letter.stage, letter.step_index, letter.step, letter.code_version,
+         Dump(letter.error), letter.failed_at, layout_id(input), layout_id(letter.original),
+         letter.input.has_value(), Blob{input.text}, Blob{letter.original.text})
         .exec();
   }
   held_bytes_ = 0;
@@ -70,6 +85,9 @@ Status Catalog::SettleLetters(const Decision& decision) {
         decision.pipeline, decision.id)
       .exec();
   database_->exec("DELETE FROM staged");
+  for (const auto& [id, layout] : std::exchange(staged_layouts_, {})) {
+    Query(*database_, "INSERT OR IGNORE INTO layouts VALUES (?, ?)", id, Blob{layout}).exec();
+  }
   for (const DeadLetter& letter : std::exchange(staged_overflows_, {}))
     HR_TRY(StoreOverflow(decision.pipeline, letter));
 
@@ -122,7 +140,9 @@ Status Catalog::ReadLetters(std::span<const int64_t> ids,
   return Access([&]() -> Status {
     auto row =
         Query(*database_,
-              "SELECT *, (SELECT sum(length(bytes)) FROM overflows WHERE letter = id) AS overflow"
+              "SELECT *, (SELECT sum(length(bytes)) FROM overflows WHERE letter = id) AS overflow,"
+              " (SELECT layout FROM layouts WHERE layouts.id = input_layout) AS input_reading,"
+              " (SELECT layout FROM layouts WHERE layouts.id = original_layout) AS original_reading"
               " FROM dead_letters WHERE id = ?");
     for (const int64_t id : ids) {
       if (!Bind(row, id).executeStep()) continue;
@@ -141,8 +161,8 @@ Status Catalog::ReadLetters(std::span<const int64_t> ids,
           .step = text("step"),
           .code_version = text("code_version"),
           .error = Json::parse(text("error")),
-          .original = text("original"),
-          .input = row.getColumn("input").isNull() ? std::nullopt : std::optional(text("input")),
+          .original = {text("original"), text("original_reading")},
+          .input = row.getColumn("input").isNull() ? std::nullopt : std::optional(StoredRecord{text("input"), text("input_reading")}),
           .id = id,
           .pipeline = row.getColumn("pipeline"),
           .attempts = number("attempts"),
@@ -159,7 +179,7 @@ Status Catalog::ReadLetters(std::span<const int64_t> ids,
 
 Status Catalog::ReadOriginal(const DeadLetter& letter,
                              const std::function<Status(std::string_view)>& take) {
-  if (letter.overflow_bytes == 0) return take(letter.original);
+  if (letter.overflow_bytes == 0) return take(letter.original.text);
   return Access([&]() -> Status {
     auto row =
         Query(*database_, "SELECT bytes FROM overflows WHERE letter = ? ORDER BY part", letter.id);

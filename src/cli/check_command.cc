@@ -16,11 +16,11 @@ Result<ExitStatus> Check(PipelineFlags flags) {
   }
   HR_ASSIGN(const Recipe recipe, flags.ToRecipe());
   HR_ASSIGN(const Pipeline pipeline, BuildPipeline(recipe, Components()));
-  HR_TRY(pipeline.source->Check(pipeline.LocalOutputs()));
+  
 
   std::string report;
   for (const auto& step : pipeline.steps) {
-    report += fmt::format("{} (version {})\n", step->name(), step->version());
+    report += step->name() + (step->version().empty() ? "\n" : fmt::format(" (version {})\n", step->version()));
     for (const std::string& line : step->Describe()) report += fmt::format("  {}\n", line);
   }
   HR_TRY(Print(Printable(report) + "ok\n"));

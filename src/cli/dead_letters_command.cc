@@ -57,6 +57,8 @@ Result<std::string> ReadTargets(const Arguments& arguments, Selection& selection
   if (!arguments.sink.empty()) return Canonical(arguments.sink).native();
   if (!selection.recipe) return "";
   Recipe recipe = *selection.recipe;
+  // Only its key is wanted, and its input may be gone.
+  recipe.source_shape = Shape::kMessages;
   HR_TRY(arguments.code.ApplyTo(recipe));
   HR_ASSIGN(const Pipeline pipeline, BuildPipeline(recipe, Components()));
   if (arguments.state.empty()) selection.state = pipeline.settings.state;
@@ -136,8 +138,8 @@ Result<ExitStatus> Replay(const Arguments& arguments) {
   }
   ExitStatus status = ExitStatus::kSuccess;
   for (const auto& [record, ids] : selection.letters) {
-    HR_ASSIGN(Recipe recipe, selection.recipe ? Result<Recipe>(*selection.recipe)
-                                              : Recipe::FromText(record.recipe));
+    HR_ASSIGN(Recipe recipe, Recipe::FromText(record.recipe));
+    if (selection.recipe) recipe = {.file = selection.recipe->file, .source_shape = recipe.source_shape};
     HR_TRY(arguments.code.ApplyTo(recipe));
     HR_ASSIGN(Pipeline pipeline, BuildPipeline(recipe, Components()));
     pipeline.key = record.key;

@@ -41,8 +41,8 @@ std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline)
   if (letter.overflow_bytes > 0)
     add("original", fmt::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
   add("original",
-      IsUtf8(letter.original) ? letter.original : "(base64) " + Base64(letter.original));
-  add("as it failed", letter.input.value_or(""));
+      IsUtf8(letter.original.text) ? letter.original.text : "(base64) " + Base64(letter.original.text));
+  add("as it failed", letter.input ? letter.input->text : "");
   return Printable(text);
 }
 
@@ -62,18 +62,18 @@ Json LetterJson(const DeadLetter& letter, const std::string& pipeline) {
       {"attempts", letter.attempts},
       {"failed_at", letter.failed_at},
       {"error", error.message},
-      {"original_bytes", letter.overflow_bytes + letter.original.size()},
+      {"original_bytes", letter.overflow_bytes + letter.original.text.size()},
   };
   if (!error.place.path.empty())
     json.update(
         {{"file", error.place.path}, {"line", error.place.line}, {"column", error.place.column}});
   if (!error.stack.empty()) json["stack"] = error.stack;
   if (!error.hint.empty()) json["hint"] = error.hint;
-  if (letter.input) json["input"] = *letter.input;
-  if (!IsUtf8(letter.original)) {
-    json["original_base64"] = Base64(letter.original);
+  if (letter.input) json["input"] = letter.input->text;
+  if (!IsUtf8(letter.original.text)) {
+    json["original_base64"] = Base64(letter.original.text);
   } else if (letter.overflow_bytes == 0) {
-    json["original"] = letter.original;
+    json["original"] = letter.original.text;
   }
   return json;
 }

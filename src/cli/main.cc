@@ -34,6 +34,7 @@ Result<ExitStatus> Main(int argc, char** argv) {
   Action action;
   AddRunCommand(app, action);
   AddCheckCommand(app, action);
+  AddSchemaCommand(app, action);
   AddDeadLettersCommand(app, action);
   AddOptionsCommand(app, action);
   try {

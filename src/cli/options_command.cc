@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/components.h"
+#include "core/rows_module.h"
 #include "pipeline/build.h"
 
 namespace headrace {
@@ -31,7 +32,11 @@ Result<ExitStatus> PrintOptions() {
     }
   };
   add("Source", Components().sources);
+  text += Section("Any step", "Beside the step's own options.", {&kColumnsOption, 1});
   add("Step", Components().steps);
+  HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+  add("Step", module->steps());
+  text += Section("Any sink", "Beside the sink's own options.", {&kWhenOption, 1});
   add("Sink", Components().sinks);
   HR_TRY(Print(text));
   return ExitStatus::kSuccess;

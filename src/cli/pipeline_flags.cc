@@ -19,9 +19,9 @@ struct Shorthand {
 constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--from", "SOURCE", "source.path", "A file, glob or folder, or - for standard input"},
     {"--from-format", "FORMAT", "source.format",
-     "jsonl, json or text, if the extension does not tell"},
+     "jsonl, json, text, csv, tsv, parquet, avro or arrow"},
     {"--to", "SINK", "sink.path", "A file or folder, or - for standard output"},
-    {"--to-format", "FORMAT", "sink.format", "jsonl, json or text, if the extension does not tell"},
+    {"--to-format", "FORMAT", "sink.format", "jsonl, json, text, csv, tsv, parquet, avro or arrow"},
     {"--commit-every", "RECORDS", "commit_every", "Commit after this many source records"},
     {"--name", "NAME", "name", "What the checkpoint and dead letters belong to"},
     {"--state", "DIR", "state", "The state folder (default: .headrace)"},
@@ -47,6 +47,7 @@ Code ParseCode(std::string_view text) {
   for (const auto& step : Components().steps) {
     if (std::ranges::count(Split(step.extensions, '|'), extension) > 0) code.type = step.type;
   }
+  if (extension == ".sql") code.type = "sql";
   // Dataflow takes a glob such as udf/*, and loads the JavaScript among its matches.
   if (code.path.ends_with('*')) code.type = "javascript";
   return code;
@@ -74,8 +75,9 @@ void PipelineFlags::AddCodeFlagsTo(CLI::App& command) {
                             std::vector<std::string>& list, const char* help) {
     command.add_option(flag, list, help)->type_name(value_name)->allow_extra_args(false);
   };
-  add_list("--step", "FILE[:NAME]", steps, "Code to run on each record; repeat it for more steps");
+  add_list("--step", "FILE[:NAME]", steps, "Code, or a built-in step; repeat it for more steps");
   add_list("--property", "KEY=VALUE", properties, "A value that the code of every step can read");
+  add_list("--input", "NAME=SOURCE", inputs, "A table that SQL steps can join or look up");
   add_list("--set", "KEY=VALUE", sets,
            "Any option, such as steps.0.timeout=30s; see `headrace options`");
   AddShorthand(command, kShorthands.back(), values["--threads"]);
@@ -95,21 +97,29 @@ Status PipelineFlags::ApplyTo(Recipe& recipe) const {
   }
   for (size_t i = 0; i < steps.size(); ++i) {
     const Code code = ParseCode(steps[i]);
+    const std::string index = std::to_string(i);
+    if (steps[i].find_first_of("./:*") == std::string::npos) {
+      assign({"steps", index, "type"}, steps[i], "--step");
+      continue;
+    }
     if (code.type.empty()) {
       return BadUsage("--step: cannot tell the language of {}", steps[i])
-          .Hint("give a JavaScript file, as FILE.js or FILE.js:FUNCTION");
+          .Hint("give FILE.js, FILE.js:FUNCTION, FILE.sql, or the name of a built-in step");
     }
-    const std::string index = std::to_string(i);
     assign({"steps", index, "type"}, code.type, "--step");
     assign({"steps", index, "path"}, code.path, "--step");
     if (!code.function.empty()) assign({"steps", index, "function"}, code.function, "--step");
   }
-  for (const std::string& property : properties) {
-    const size_t equals = property.find('=');
-    if (equals == std::string::npos || equals == 0) return BadUsage("--property takes KEY=VALUE");
-    assign({"steps", "*", "properties", property.substr(0, equals)}, property.substr(equals + 1),
-           "--property");
-  }
+  const auto assign_pairs = [&](const std::vector<std::string>& pairs, const char* flag, const char* type, const char* option) -> Status {
+    for (const std::string& pair : pairs) {
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos || equals == 0) return BadUsage("{} takes KEY=VALUE", flag);
+      assign({"steps", fmt::format("*{}", type), option, pair.substr(0, equals)}, pair.substr(equals + 1), flag);
+    }
+    return {};
+  };
+  HR_TRY(assign_pairs(properties, "--property", "javascript", "properties"));
+  HR_TRY(assign_pairs(inputs, "--input", "sql", "inputs"));
   for (const std::string& set : sets) HR_TRY(recipe.Set(set));
   return {};
 }

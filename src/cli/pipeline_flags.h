@@ -15,6 +15,7 @@ struct PipelineFlags {
   std::string file;
   std::vector<std::string> steps;
   std::vector<std::string> properties;
+  std::vector<std::string> inputs;
   std::vector<std::string> sets;
   /// By flag: those that each set one option.
   std::map<std::string, std::string> values;

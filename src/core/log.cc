@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "core/secrets.h"
 #include "core/text.h"
 
 namespace headrace {
@@ -28,18 +29,24 @@ Terminal& TheTerminal() {
   return terminal;
 }
 
+thread_local bool thread_is_muted = false;
+
 }  // namespace
 
+MutedLog::MutedLog(bool is_muted) : was_muted_(std::exchange(thread_is_muted, is_muted)) {}
+MutedLog::~MutedLog() { thread_is_muted = was_muted_; }
+
 void LogLine(std::string_view line) {
+  if (thread_is_muted) return;
   Terminal& terminal = TheTerminal();
   const std::scoped_lock lock(terminal.mutex);
-  terminal.Redraw(Printable(line) + "\n", terminal.status);
+  terminal.Redraw(Printable(MaskSecrets(line)) + "\n", terminal.status);
 }
 
 void ShowStatusLine(std::string_view line) {
   Terminal& terminal = TheTerminal();
   const std::scoped_lock lock(terminal.mutex);
-  terminal.Redraw("", line);
+  terminal.Redraw("", MaskSecrets(line));
 }
 
 }  // namespace headrace

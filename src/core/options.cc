@@ -7,6 +7,7 @@
 #include <optional>
 #include <ranges>
 
+#include "core/secrets.h"
 #include "core/text.h"
 
 namespace headrace {
@@ -55,7 +56,8 @@ std::optional<uint64_t> ParseValue(const Option& option, const Setting& setting)
                     }));
   }
   if (option.type == OptionType::kTextList && setting.form == Form::kList) {
-    return if_valid(std::ranges::count(setting.children, Form::kText, &Setting::form) == std::ssize(setting.children));
+    return if_valid(std::ranges::count(setting.children, Form::kText, &Setting::form) ==
+                    std::ssize(setting.children));
   }
   if (setting.form != Form::kText) return std::nullopt;
   const std::string& text = setting.text;
@@ -76,6 +78,23 @@ std::optional<uint64_t> ParseValue(const Option& option, const Setting& setting)
     default:
       return if_valid(!text.empty());
   }
+}
+
+/// Puts a file's content in place of `file:PATH`, and has the secret masked from now on.
+Status ResolveSecret(Setting& setting) {
+  std::string& text = setting.text;
+  if (IsSecretReference(text)) {
+    const fs::path path = setting.base / text.substr(text.find(':') + 1);
+    const Result<std::string> content = ReadFile(path);
+    if (!content.ok()) return BadUsage("{}", content.error().message).At(setting.place);
+    text = *content;
+    if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
+    if (text.empty()) {
+      return BadUsage("the secret in {} is empty", DisplayPath(path)).At(setting.place);
+    }
+  }
+  RegisterSecret(text);
+  return {};
 }
 
 }  // namespace
@@ -143,9 +162,11 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     if (option.type == OptionType::kChoice || option.type == OptionType::kBoolean) {
       value.setting.text = Lowercase(value.setting.text);
     }
+    const bool is_secret = option.type == OptionType::kSecret;
+    if (is_secret) HR_TRY(ResolveSecret(value.setting));
     const std::optional<uint64_t> number = ParseValue(option, value.setting);
     if (!number) {
-      const bool is_text = value.setting.form == Form::kText;
+      const bool is_text = value.setting.form == Form::kText && !is_secret;
       return BadUsage("`{}` of {} must be {}{}", option.name, owner, DescribeValues(option),
                       is_text ? ", not `" + value.setting.text + "`" : "")
           .At(value.setting.place)

@@ -20,6 +20,8 @@ struct Setting {
   Place place{};
   /// What a relative path in `text` starts from.
   std::filesystem::path base{};
+  /// Whether any of `text` came from a `${NAME}`.
+  bool is_from_environment = false;
 
   const Setting* Find(std::string_view name) const {
     for (const Setting& child : children) {

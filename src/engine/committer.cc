@@ -18,9 +18,7 @@ Position PositionIn(const Checkpoint& checkpoint, const std::string& split) {
 
 Status Committer::Open() {
   const RunSettings& settings = pipeline_.settings;
-  HR_TRY(pipeline_.source->Check(pipeline_.LocalOutputs()));
-  is_resumable_ = std::ranges::any_of(
-      pipeline_.sinks, [](const auto& sink) { return sink->resume() != Resume::kNever; });
+  is_resumable_ = pipeline_.is_resumable();
   bool is_known = false;
   if (Catalog::Exists(settings.state)) {
     HR_ASSIGN(const auto catalog, Catalog::Open(settings.state));
@@ -39,9 +37,42 @@ Status Committer::Open() {
     HR_ASSIGN(const File lock, LockForCommit());
     if (settings.reset) HR_TRY(catalog_->Reset(record_.id));
   }
+  HR_TRY(TakeBack());
+  const auto differs = [&](const Progress& sink) { return sink.start != progress_.front().start; };
+  if (pipeline_.has_set_wide_step() && !settings.is_replay && std::ranges::any_of(progress_, differs)) {
+    return BadUsage("a query over all the rows cannot feed sinks that have had different parts of the input")
+        .Hint("give each sink a pipeline of its own, or add --reset");
+  }
+  return {};
+}
+
+Status Committer::TakeBack() {
+  if (catalog_) HR_TRY(catalog_->Unstage());
+  progress_.assign(progress_.size(), {});
+  covered_.clear();
+  replayed_.clear();
+  has_uncommitted_ = pipeline_.settings.reset;
   for (size_t i = 0; i < progress_.size(); ++i) HR_TRY(BeginSink(i));
-  has_uncommitted_ = settings.reset;
-  return pipeline_.source->Open(StartOfSource());
+  return {};
+}
+
+std::string Committer::LearnerKey(size_t step) const { return fmt::format("{} {}", step, pipeline_.steps[step]->name()); }
+
+Status Committer::RestoreLearner(size_t step) {
+  // A sink that has lost its checkpoint has lost its rows, and their types with them.
+  const auto has_rows = [](const Progress& sink) { return !sink.start.empty(); };
+  std::string snapshot;
+  if (pipeline_.settings.is_replay || std::ranges::any_of(progress_, has_rows)) {
+    HR_ASSIGN(snapshot, catalog_->SchemaOf(record_.id, LearnerKey(step)));
+  }
+  // Types are published only if no later step starts afresh from text.
+  bool is_published = false;
+  for (size_t sink = 0; sink < pipeline_.sinks.size() && !snapshot.empty(); ++sink) {
+    size_t node = pipeline_.InputNode(pipeline_.SinkStage(sink));
+    while (node > step + 1 && pipeline_.steps[node - 1]->input_shape() == Shape::kRows) node = pipeline_.InputNode(node - 1);
+    is_published = is_published || (node == step + 1 && pipeline_.sinks[sink]->shape() == Shape::kRows);
+  }
+  return pipeline_.steps[step]->learner()->Restore(snapshot, is_published);
 }
 
 Status Committer::OpenCatalog() {
@@ -87,8 +118,8 @@ Status Committer::BeginSink(size_t index) {
   return {};
 }
 
-SourceStart Committer::StartOfSource() const {
-  SourceStart start{.resumable = is_resumable_};
+Status Committer::OpenSource(bool quiet) {
+  SourceStart start{.resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
   for (const Progress& sink : progress_) {
     for (const auto& [split, position] : sink.start) {
       if (position.records >= PositionIn(start.furthest, split).records)
@@ -103,7 +134,7 @@ SourceStart Committer::StartOfSource() const {
     }
     if (least != Position()) start.resume[split] = std::move(least);
   }
-  return start;
+  return pipeline_.source->Open(start);
 }
 
 void Committer::MarkHeld(Journey& journey) const {
@@ -120,13 +151,13 @@ Result<Samples> Committer::StoredSamples() {
 Result<std::vector<DeadLetter>> Committer::Add(const Journey& journey) {
   const Batch& batch = journey.batch;
   for (const Journey::SinkPart& sink : journey.sinks) HR_TRY(sink.encoded.write());
-  std::vector<DeadLetter> letters = journey.DeadLetters(pipeline_);
+  std::vector<DeadLetter> letters = journey.DeadLetters();
   if (!letters.empty()) {
     HR_TRY(OpenCatalog());
     HR_TRY(catalog_->Stage(letters));
   }
   for (const Reentry& reentry : batch.reentries) replayed_.push_back(reentry.letter);
-  has_uncommitted_ = has_uncommitted_ || batch.records() > 0;
+  has_uncommitted_ = has_uncommitted_ || batch.size() > 0;
   if (!batch.end) return letters;
 
   uint64_t offered_to_all = 0;
@@ -169,12 +200,17 @@ Status Committer::Commit(Samples samples, bool is_last) {
   };
   if (catalog_) {
     HR_ASSIGN(lock, LockForCommit());
+    std::map<std::string, std::string> schemas;
+    for (size_t step = 0; step < pipeline_.steps.size(); ++step) {
+      if (const Learner* learner = pipeline_.steps[step]->learner()) schemas[LearnerKey(step)] = learner->Snapshot();
+    }
     HR_TRY(catalog_->Decide({.pipeline = record_.id,
                              .id = ++last_commit_,
                              .recipe = pipeline_.recipe,
                              .covered = covered_,
                              .replayed = std::exchange(replayed_, {}),
-                             .samples = is_resumable_ ? std::move(samples) : Samples()},
+                             .samples = is_resumable_ ? std::move(samples) : Samples(),
+ .schemas = std::move(schemas)},
                             prepare));
   } else {
     ++last_commit_;

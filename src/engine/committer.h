@@ -21,8 +21,14 @@ class Committer {
  public:
   explicit Committer(Pipeline& pipeline) : pipeline_(pipeline), progress_(pipeline.sinks.size()) {}
 
-  /// Recovers, readies the sinks and opens the source where they left off.
+  /// Recovers, and readies the sinks.
   Status Open();
+  /// Where the sinks left off.
+  Status OpenSource(bool quiet);
+  /// Forgets all that has been added. Only before the run's first commit.
+  Status TakeBack();
+  /// Sets a step's Learner to what the pipeline's earlier commits hold.
+  Status RestoreLearner(size_t step);
 
   /// Thread-safe: tells a new journey what its sinks have from earlier runs.
   void MarkHeld(Journey& journey) const;
@@ -46,7 +52,7 @@ class Committer {
   /// Also finishes any commit that another run decided and did not carry out.
   Result<File> LockForCommit();
   Status BeginSink(size_t index);
-  SourceStart StartOfSource() const;
+  std::string LearnerKey(size_t step) const;
   Result<std::vector<PendingCommit>> PrepareSinks(uint64_t dead_letters, bool is_last);
   Status CarryOut(const PendingCommit& commit);
 

@@ -15,8 +15,7 @@ class SharedWorker {
   explicit SharedWorker(std::unique_ptr<StepWorker> worker) : worker_(std::move(worker)) {}
 
   /// Waits for the batch's turn. With no sequence, takes the worker whenever it is free.
-  Status Process(std::optional<uint64_t> sequence, const Messages& input, StepOutput& output,
-                 const Pulse& pulse);
+  Status Use(std::optional<uint64_t> sequence, const Pulse& pulse, const std::function<Status(StepWorker&)>& work);
 
  private:
   std::unique_ptr<StepWorker> worker_;
@@ -27,15 +26,19 @@ class SharedWorker {
 };
 
 /// By step; null where each lane has a worker of its own.
-using SharedWorkers = std::vector<std::unique_ptr<SharedWorker>>;
+using SharedWorkers = std::vector<std::shared_ptr<SharedWorker>>;
+
+/// Whether a pass runs the step, if it goes only as far as the stage `goal`.
+bool IsOnTheWay(const Pipeline& pipeline, size_t step, std::optional<size_t> goal);
 
 /// The workers that take one lane's batches through the steps.
 class Crew {
  public:
   using StagePulse = std::function<Status(size_t stage)>;
 
-  /// Loads the code of each of the first `steps` steps that has no shared worker.
-  static Result<Crew> Hire(const Pipeline& pipeline, const SharedWorkers& shared, size_t steps);
+  /// Loads the code of each step that has no shared worker. With a `goal` it is a trial: only the
+  /// steps on the way there run, and those before it log nothing.
+  static Result<Crew> Hire(const Pipeline& pipeline, const SharedWorkers& shared, std::optional<size_t> goal);
 
   /// `in_turn` is false for a batch that is no part of the source's sequence.
   Status RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) const;
@@ -43,7 +46,8 @@ class Crew {
  private:
   struct Seat {
     std::unique_ptr<StepWorker> own;
-    SharedWorker* shared = nullptr;
+    std::shared_ptr<SharedWorker> shared;
+    bool is_muted = false;
   };
 
   std::vector<Seat> seats_;

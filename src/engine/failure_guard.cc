@@ -33,6 +33,9 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
   const std::span<const Failure> failures = journey.FailuresOf(stage);
   auto failure = std::ranges::lower_bound(failures, watch.row, {}, &Failure::row);
 
+  if (failure == failures.end() && watch.recent_failures.empty() && watch.passed.size() == kSamples) {
+    watch.seen += done - std::min(done, std::exchange(watch.row, std::max(done, watch.row)));
+  }
   for (; watch.row < done; ++watch.row) {
     ++watch.seen;
     if (failure != failures.end() && failure->row == watch.row) {
@@ -41,8 +44,10 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
       ++failure;
     } else if (watch.passed.size() < kSamples) {
       if (!watch.first_pass) watch.first_pass = watch.seen;
-      const std::string_view original = journey.batch.messages[journey.SourceRow(stage, watch.row)];
-      if (original.size() <= kMaxSampleBytes) watch.passed.emplace_back(watch.seen, original);
+      if (!journey.is_derived) {
+        StoredRecord original = journey.batch.records.Store(journey.SourceRow(stage, watch.row));
+        if (original.text.size() <= kMaxSampleBytes) watch.passed.emplace_back(watch.seen, std::move(original));
+      }
     }
     if (watch.recent_failures.empty()) continue;
     if (watch.recent_failures.front() + kWindow <= watch.seen) watch.recent_failures.pop_front();
@@ -78,8 +83,8 @@ Result<Samples> FailureGuard::BeforeCommit() {
 Status FailureGuard::Judge(size_t stage, bool live) {
   const Watch& watch = watches_[stage];
   const uint64_t first_failure = watch.recent_failures.front();
-  std::vector<std::string> earlier =
-      live && !watch.passed.empty() ? std::vector<std::string>() : watch.stored;
+  std::vector<StoredRecord> earlier =
+      live && !watch.passed.empty() ? std::vector<StoredRecord>() : watch.stored;
   if (earlier.empty()) {
     for (const auto& [number, original] : watch.passed) {
       if (live || number < first_failure) earlier.push_back(original);

@@ -17,7 +17,7 @@ class FailureGuard {
  public:
   /// Runs source records as far as `stage` and returns how many fail. With `live`, code that keeps
   /// state is tried as it stands, which can disturb it; otherwise it is loaded afresh.
-  using Probe = std::function<Result<size_t>(size_t stage, const std::vector<std::string>& records,
+  using Probe = std::function<Result<size_t>(size_t stage, const std::vector<StoredRecord>& records,
                                              bool live)>;
 
   FailureGuard(const Pipeline& pipeline, Samples stored, Probe probe);
@@ -39,8 +39,8 @@ class FailureGuard {
     std::optional<Error> last_error;
     bool is_failing = false;
 
-    std::vector<std::string> stored;
-    std::vector<std::pair<uint64_t, std::string>> passed;
+    std::vector<StoredRecord> stored;
+    std::vector<std::pair<uint64_t, StoredRecord>> passed;
     std::optional<uint64_t> first_pass;
     size_t passed_saved = 0;
 

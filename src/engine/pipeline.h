@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <string>
@@ -25,6 +26,9 @@ struct RunSettings {
 };
 
 /// Components that have been made and checked, and have not touched any data.
+///
+/// They form a tree. Its *stages* are the steps and then the sinks. Its *nodes* are where records
+/// are between stages: node 0 is the source's output, and node i + 1 is that of step i.
 struct Pipeline {
   /// May be empty.
   std::string name;
@@ -35,15 +39,34 @@ struct Pipeline {
   std::unique_ptr<Source> source;
   std::vector<std::unique_ptr<Step>> steps;
   std::vector<std::unique_ptr<Sink>> sinks;
+  /// The node that each stage reads, always one before it. Empty for a plain chain.
+  std::vector<size_t> inputs{};
   RunSettings settings;
 
-  std::vector<LocalOutput> LocalOutputs() const {
-    std::vector<LocalOutput> outputs;
-    for (const auto& sink : sinks) {
-      if (std::optional<LocalOutput> output = sink->local_output())
-        outputs.push_back(std::move(*output));
+  size_t stages() const { return steps.size() + sinks.size(); }
+  size_t SinkStage(size_t sink) const { return steps.size() + sink; }
+  size_t InputNode(size_t stage) const { return inputs.empty() ? std::min(stage, steps.size()) : inputs[stage]; }
+
+  /// Whether the stage's input descends from the node.
+  bool Feeds(size_t node, size_t stage) const {
+    size_t input = InputNode(stage);
+    while (input > node) input = InputNode(input - 1);
+    return input == node;
+  }
+
+  /// The last node that all the sinks share.
+  size_t Trunk() const {
+    size_t node = InputNode(SinkStage(0));
+    for (size_t sink = 1; sink < sinks.size(); ++sink) {
+      while (!Feeds(node, SinkStage(sink))) node = InputNode(node - 1);
     }
-    return outputs;
+    return node;
+  }
+
+  bool has_set_wide_step() const { return std::ranges::any_of(steps, &Step::is_set_wide); }
+  bool has_learner() const { return std::ranges::any_of(steps, &Step::learner); }
+  bool is_resumable() const {
+    return std::ranges::any_of(sinks, [](const auto& sink) { return sink->resume() != Sink::Resume::kNever; });
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "core/rows_module.h"
 
 namespace headrace {
 namespace {
@@ -17,23 +18,37 @@ class ReplaySource final : public Source {
   Status Open(const SourceStart& /*start*/) override {
     HR_ASSIGN(catalog_, Catalog::Open(pipeline_.settings.state));
     HR_ASSIGN(ids_, catalog_->FindLetters(filter_));
+    next_ = 0;
     return {};
   }
 
   Result<std::optional<Batch>> Read(size_t max_records) override {
     std::optional<Batch> batch;
+    std::vector<StoredRecord> records;
+    size_t bytes = 0;
     bool is_full = false;
-    for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1) {
-      HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, [&](DeadLetter& letter) -> Status {
-        HR_ASSIGN(Batch home, BatchFor(letter));
-        const auto route = [](const Batch& of) {
-          return std::tie(of.split, of.split_name, of.first_step, of.only_sinks);
-        };
-        is_full = batch && (route(*batch) != route(home) || batch->records() >= max_records ||
-                            batch->messages.bytes() >= kBatchBytes);
-        if (!batch) batch = std::move(home);
-        return is_full ? Status() : Add(letter, *batch);
-      }));
+    const auto take = [&](DeadLetter& letter) -> Status {
+      HR_ASSIGN(Batch home, BatchFor(letter));
+      const StoredRecord& record = home.first_step > Birthplace(letter) && letter.input ? *letter.input : letter.original;
+      const auto route = [](const Batch& of) { return std::tie(of.split, of.split_name, of.first_step, of.only_sinks); };
+      is_full = batch && (route(*batch) != route(home) || batch->origins.size() + batch->unreadable.size() >= max_records ||
+                          bytes >= kBatchBytes || (!records.empty() && records.front().layout != record.layout));
+      if (is_full) return {};
+      if (!batch) batch = std::move(home);
+      bytes += record.text.size();
+      if (letter.stage == Stage::kSource) {
+        // No code can mend it.
+        batch->unreadable.push_back({letter.origin, std::move(letter.error), record.text});
+        return {};
+      }
+      records.push_back(record);
+      batch->origins.push_back(letter.origin);
+      batch->reentries.push_back({letter.id, std::move(letter.output), std::move(letter.original)});
+      return {};
+    };
+    for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1) HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, take));
+    if (batch) {
+      HR_ASSIGN(batch->records, Revive(records));
     }
     return batch;
   }
@@ -45,38 +60,42 @@ class ReplaySource final : public Source {
     for (const auto& sink : pipeline_.sinks) {
       if (std::ranges::count(letter.sinks, sink->id()) > 0) batch.only_sinks.push_back(sink->id());
     }
-    HR_ASSIGN(batch.first_step, FirstStep(letter));
+    if (letter.stage == Stage::kSource) return batch;
+    HR_ASSIGN(batch.first_step, EntryNode(letter));
+    for (size_t step = batch.first_step; step < pipeline_.steps.size(); ++step) {
+      if (!pipeline_.steps[step]->is_set_wide()) continue;
+      return BadUsage("dead letter {} failed before {}, whose result depends on all the rows", letter.id, pipeline_.steps[step]->name())
+          .Hint("run the pipeline again instead, with --reset if it is incremental");
+    }
     return batch;
   }
 
-  Result<size_t> FirstStep(const DeadLetter& letter) const {
-    const auto& steps = pipeline_.steps;
-    // What a sink refused is mended by mending the code. That can be run again unless the record
-    // had siblings, which have been delivered.
-    if (letter.stage == Stage::kSink) return letter.output.empty() ? 0 : steps.size();
-    if (letter.stage == Stage::kSource || letter.step_index == 0) return 0;
-    if (letter.step_index < steps.size() && steps[letter.step_index]->name() == letter.step)
-      return letter.step_index;
-    if (const auto moved = std::ranges::find(steps, letter.step, &Step::name); moved != steps.end())
-      return moved - steps.begin();
-    if (letter.output.empty()) return 0;
-    if (letter.step_index < steps.size()) return letter.step_index;
-    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id,
-                    letter.step);
+  /// The node at which the letter's original was read, or came out of a set-wide step.
+  size_t Birthplace(const DeadLetter& letter) const {
+    size_t node = std::min(letter.step_index, pipeline_.steps.size());
+    while (node > 0 && !pipeline_.steps[node - 1]->is_set_wide()) --node;
+    return node;
   }
 
-  static Status Add(DeadLetter& letter, Batch& batch) {
-    if (letter.stage == Stage::kSource) {
-      // No code can mend it.
-      batch.unreadable.push_back(
-          {letter.origin, std::move(letter.error), std::move(letter.original)});
-      return {};
+  Result<size_t> EntryNode(const DeadLetter& letter) const {
+    const auto& steps = pipeline_.steps;
+    std::optional<size_t> stage;
+    if (letter.stage == Stage::kSink) {
+      const auto sink = std::ranges::find(pipeline_.sinks, letter.sinks.front(), &Sink::id);
+      stage = pipeline_.SinkStage(sink == pipeline_.sinks.end() ? 0 : sink - pipeline_.sinks.begin());
+    } else if (letter.step_index == 0) {
+      return 0;
+    } else if (letter.step_index < steps.size() && steps[letter.step_index]->name() == letter.step) {
+      stage = letter.step_index;
+    } else if (const auto moved = std::ranges::find(steps, letter.step, &Step::name); moved != steps.end()) {
+      stage = moved - steps.begin();
     }
-    HR_TRY(batch.messages.Append(batch.first_step > 0 && letter.input ? *letter.input
-                                                                      : letter.original));
-    batch.origins.push_back(letter.origin);
-    batch.reentries.push_back({letter.id, std::move(letter.output), std::move(letter.original)});
-    return {};
+    // What a sink or a schema refused is mended by mending the code. That can be run again unless
+    // the record had siblings, which have been delivered.
+    const bool was_refused = stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr);
+    if (letter.output.empty() && (was_refused || !stage)) return Birthplace(letter);
+    if (stage || letter.step_index < steps.size()) return pipeline_.InputNode(stage.value_or(letter.step_index));
+    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id, letter.step);
   }
 
   const Pipeline& pipeline_;

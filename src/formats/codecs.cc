@@ -10,6 +10,7 @@ namespace headrace {
 namespace {
 
 constexpr int kGzipWindow = MAX_WBITS + 16;
+constexpr int kRawWindow = -MAX_WBITS;
 /// Level 3 is about twice as fast as the usual 6, for files about a tenth larger.
 constexpr int kGzipLevel = 3;
 
@@ -22,7 +23,7 @@ void Aim(zng_stream& stream, std::string_view input, std::span<char> output) {
 
 class GzipDecoder final : public Decoder {
  public:
-  GzipDecoder() { zng_inflateInit2(&stream_, kGzipWindow); }
+  explicit GzipDecoder(int window) { zng_inflateInit2(&stream_, window); }
   ~GzipDecoder() override { zng_inflateEnd(&stream_); }
 
   Result<size_t> Decode(std::string_view& input, std::span<char> output) override {
@@ -104,16 +105,31 @@ class Transcoder final : public Decoder {
   size_t offset_ = 0;
 };
 
+Result<std::string> DeflateWith(int window, std::string_view bytes) {
+  std::string packed;
+  zng_stream stream{};
+  zng_deflateInit2(&stream, kGzipLevel, Z_DEFLATED, window, 8, Z_DEFAULT_STRATEGY);
+  packed.resize(zng_deflateBound(&stream, bytes.size()));
+  Aim(stream, bytes, packed);
+  const int outcome = zng_deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  zng_deflateEnd(&stream);
+  if (outcome != Z_STREAM_END) return Failed("cannot compress: {}", zng_zError(outcome));
+  return packed;
+}
+
 }  // namespace
 
 std::unique_ptr<Decoder> NewDecompressor(std::string_view start) {
-  if (start.starts_with("\x1F\x8B")) return std::make_unique<GzipDecoder>();
+  if (start.starts_with("\x1F\x8B")) return std::make_unique<GzipDecoder>(kGzipWindow);
   // The second is the skippable frame with which pzstd begins.
   if (start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\x50\x2A\x4D\x18")) {
     return std::make_unique<ZstdDecoder>();
   }
   return nullptr;
 }
+
+std::unique_ptr<Decoder> NewInflater() { return std::make_unique<GzipDecoder>(kRawWindow); }
 
 std::unique_ptr<Decoder> NewTranscoder(const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
@@ -122,8 +138,8 @@ std::unique_ptr<Decoder> NewTranscoder(const std::string& encoding) {
 }
 
 Result<std::string> Compress(Compression compression, std::string_view bytes) {
-  std::string packed;
   if (compression == Compression::kZstd) {
+    std::string packed;
     thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> kContext(
         ZSTD_createCCtx(), ZSTD_freeCCtx);
     ZSTD_CCtx_setParameter(kContext.get(), ZSTD_c_checksumFlag, 1);
@@ -134,15 +150,9 @@ Result<std::string> Compress(Compression compression, std::string_view bytes) {
     packed.resize(size);
     return packed;
   }
-  zng_stream stream{};
-  zng_deflateInit2(&stream, kGzipLevel, Z_DEFLATED, kGzipWindow, 8, Z_DEFAULT_STRATEGY);
-  packed.resize(zng_deflateBound(&stream, bytes.size()));
-  Aim(stream, bytes, packed);
-  const int outcome = zng_deflate(&stream, Z_FINISH);
-  packed.resize(stream.total_out);
-  zng_deflateEnd(&stream);
-  if (outcome != Z_STREAM_END) return Failed("cannot compress: {}", zng_zError(outcome));
-  return packed;
+  return DeflateWith(kGzipWindow, bytes);
 }
+
+Result<std::string> Deflate(std::string_view bytes) { return DeflateWith(kRawWindow, bytes); }
 
 }  // namespace headrace

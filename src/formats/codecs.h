@@ -25,10 +25,16 @@ class Decoder {
 /// Null unless `start` is the start of gzip or zstd data.
 std::unique_ptr<Decoder> NewDecompressor(std::string_view start);
 
+/// For deflate data with no header.
+std::unique_ptr<Decoder> NewInflater();
+
 /// From an encoding that iconv knows to UTF-8. Null if it does not.
 std::unique_ptr<Decoder> NewTranscoder(const std::string& encoding);
 
 /// One gzip member or zstd frame. Such pieces can be made in parallel and written end to end.
 Result<std::string> Compress(Compression compression, std::string_view bytes);
+
+/// Deflate data with no header.
+Result<std::string> Deflate(std::string_view bytes);
 
 }  // namespace headrace

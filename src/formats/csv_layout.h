@@ -10,10 +10,17 @@ namespace headrace {
 
 /// How to read the rows of one CSV file.
 struct CsvLayout {
+  /// For `quote`. No UTF-8 text has this byte.
+  static constexpr char kNoQuote = '\xFF';
+
   char separator = ',';
   char quote = '"';
   /// Distinct and not empty.
   std::vector<std::string> names;
+  /// How many empty cells a row may have after the named ones.
+  size_t spare_cells = 0;
+  /// Whether the spaces around a cell are only there to line it up.
+  bool is_padded = false;
 
   // As the user's options state them; empty where they are not given.
   /// "." or ",".
@@ -34,6 +41,11 @@ struct CsvCell {
   bool quoted = false;
 };
 
+/// Adds the cells of `row`, however many, to `cells`. They point into `row` and `unescaped`.
+/// Returns what is wrong with its quotes, or nothing.
+std::string_view SplitCsvRow(std::string_view row, char separator, char quote,
+                             std::vector<CsvCell>& cells, std::string& unescaped);
+
 /// Splits rows into cells.
 class CsvSplitter {
  public:
@@ -45,8 +57,14 @@ class CsvSplitter {
   const std::vector<CsvCell>& cells() const { return cells_; }
 
  private:
+  bool SplitUnquoted(std::string_view row);
+  Status SplitAny(std::string_view row);
+
   char separator_;
   char quote_;
+  size_t width_;
+  size_t spare_cells_;
+  bool is_padded_;
   std::vector<CsvCell> cells_;
   std::string unescaped_;
 };

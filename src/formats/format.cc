@@ -24,6 +24,16 @@ constexpr auto kFormats = std::to_array<Extension<Format>>({
     {".txt", Format::kText},
     {".text", Format::kText},
     {".log", Format::kText},
+    {".csv", Format::kCsv},
+    {".tsv", Format::kTsv},
+    {".tab", Format::kTsv},
+    {".parquet", Format::kParquet},
+    {".parq", Format::kParquet},
+    {".arrow", Format::kArrow},
+    {".arrows", Format::kArrow},
+    {".feather", Format::kArrow},
+    {".ipc", Format::kArrow},
+    {".avro", Format::kAvro},
 });
 
 constexpr auto kCompressions = std::to_array<Extension<Compression>>({
@@ -32,6 +42,9 @@ constexpr auto kCompressions = std::to_array<Extension<Compression>>({
     {".zst", Compression::kZstd},
     {".zstd", Compression::kZstd},
 });
+
+constexpr auto kArchives =
+    std::to_array<std::string_view>({".zip", ".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst"});
 
 template <typename Enum>
 Enum Named(std::string_view names, std::string_view name) {
@@ -63,9 +76,14 @@ FileKind KindOfFile(const std::filesystem::path& path) {
   return kind;
 }
 
+bool IsArchive(const std::filesystem::path& path) {
+  const std::string name = Lowercase(path.filename().native());
+  return std::ranges::any_of(kArchives, [&](std::string_view end) { return name.ends_with(end); });
+}
+
 std::string ExtensionFor(Format format, Compression compression) {
   std::string extension(std::ranges::find(kFormats, format, &Extension<Format>::meaning)->text);
-  if (compression != Compression::kNone) {
+  if (compression != Compression::kNone && !IsBinary(format)) {
     extension +=
         std::ranges::find(kCompressions, compression, &Extension<Compression>::meaning)->text;
   }

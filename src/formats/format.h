@@ -7,16 +7,20 @@
 
 namespace headrace {
 
-enum class Format : uint8_t { kJsonLines, kJson, kText };
-enum class Compression : uint8_t { kNone, kGzip, kZstd };
+enum class Format : uint8_t { kJsonLines, kJson, kText, kCsv, kTsv, kParquet, kArrow, kAvro };
+enum class Compression : uint8_t { kNone, kGzip, kZstd, kSnappy };
 
 /// As option tables list them, in the order of the enumerators.
-inline constexpr std::string_view kFormatNames = "jsonl|json|text";
-inline constexpr std::string_view kCompressionNames = "none|gzip|zstd";
+inline constexpr std::string_view kFormatNames = "jsonl|json|text|csv|tsv|parquet|arrow|avro";
+inline constexpr std::string_view kCompressionNames = "none|gzip|zstd|snappy";
 
 /// `name` must be one of the names above.
 Format FormatNamed(std::string_view name);
 Compression CompressionNamed(std::string_view name);
+
+inline bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kTsv; }
+/// Such a format holds typed rows, and does its own compression.
+inline bool IsBinary(Format format) { return format >= Format::kParquet; }
 
 /// What a file's name says of its content, such as "app.LOG.1.gz".
 struct FileKind {
@@ -25,6 +29,9 @@ struct FileKind {
 };
 
 FileKind KindOfFile(const std::filesystem::path& path);
+
+/// Whether the name is that of a ZIP or tar archive.
+bool IsArchive(const std::filesystem::path& path);
 
 /// Such as ".jsonl.gz".
 std::string ExtensionFor(Format format, Compression compression);

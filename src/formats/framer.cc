@@ -33,6 +33,10 @@ size_t Framer::SkipGap(std::string_view text) {
       ++state_.line;
       continue;
     }
+    if (format_ == Format::kCsv) {
+      if (c == '\r' || c == '\n' || c == '\x1A' || state_.line < first_line_) continue;
+      return i;
+    }
     // Old Windows tools end a file with Control-Z.
     if (c == '\r' || c == '\n' || (format_ != Format::kText && (IsSpace(c) || c == '\x1A')))
       continue;

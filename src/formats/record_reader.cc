@@ -18,10 +18,12 @@ constexpr size_t kSmallestRead = 64;
 /// Small enough to be framed while it is still in the nearest caches.
 constexpr size_t kReadBytes = size_t{128} << 10;
 
+bool IsJson(Format format) { return format == Format::kJsonLines || format == Format::kJson; }
+
 /// A framed record without the line ending, padding and byte-order mark around it.
 std::string_view Content(std::string_view record, Format format) {
   if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
-  if (format != Format::kText) return Trim(record);
+  if (IsJson(format)) return Trim(record);
   while (record.ends_with('\r')) record.remove_suffix(1);
   return record;
 }
@@ -50,8 +52,8 @@ void SetAsideBadText(Batch& batch) {
 
 }  // namespace
 
-RecordReader::RecordReader(InputStream stream, Format format, bool resumable)
-    : stream_(std::move(stream)), format_(format) {
+RecordReader::RecordReader(InputStream stream, Format format, bool resumable, CsvOptions csv_options)
+    : stream_(std::move(stream)), format_(format), csv_options_(std::move(csv_options)) {
   if (resumable) {
     hash_ = XXH3_createState();
     XXH3_128bits_reset(hash_);
@@ -61,6 +63,7 @@ RecordReader::RecordReader(InputStream stream, Format format, bool resumable)
 RecordReader::~RecordReader() { XXH3_freeState(hash_); }
 
 Status RecordReader::StartFramer() {
+  if (IsCsv(format_)) return StartCsvFramer();
   while (!framer_) {
     HR_ASSIGN(const size_t count, stream_.ReadOnto(carry_, kHeadBytes));
     const bool is_idle = count == 0 && !stream_.at_end();
@@ -71,6 +74,22 @@ Status RecordReader::StartFramer() {
       framer_.emplace(format_, carry_);
       head_ = carry_.substr(0, kHeadBytes);
     }
+  }
+  return {};
+}
+
+Status RecordReader::StartCsvFramer() {
+  while (!framer_) {
+    HR_ASSIGN(const size_t count, stream_.ReadOnto(carry_, kReadBytes));
+    if (count == 0 && !stream_.at_end()) return {};
+    const std::optional<CsvSample> sample = TakeCsvSample(carry_, stream_.at_end());
+    if (!sample) continue;
+    HR_ASSIGN(csv_, SniffCsv(*sample, format_, csv_options_, stream_.file().name()));
+    framer_.emplace(csv_.syntax, csv_.first_line);
+    if (!csv_.layout.names.empty()) {
+      csv_layout_ = std::make_shared<const std::string>(csv_.layout.ToText());
+    }
+    head_ = carry_.substr(0, kHeadBytes);
   }
   return {};
 }
@@ -121,13 +140,15 @@ Result<size_t> RecordReader::Fill(Window& window, size_t bytes) {
 Status RecordReader::Read(size_t max_records, Batch& batch) {
   HR_TRY(StartFramer());
   if (!framer_) return {};
+  batch.records.csv_layout = csv_layout_;
   Window window{.size = carry_.size(), .framed = carry_framed_};
   HR_ASSIGN(window.buffer, SharedBuffer::Acquire());
   HR_TRY(window.buffer->Reserve(carry_.size() + 1));
   carry_.copy(window.buffer->data(), carry_.size());
 
   for (;;) {
-    HR_TRY(Frame(window, max_records, batch));
+    HR_TRY(IsCsv(format_) && !overflow_ ? FrameCsv(window, max_records, batch)
+                                        : Frame(window, max_records, batch));
     const bool has_room = window.size + kSmallestRead <= kBatchBytes;
     if (batch.size() >= max_records || (batch.size() > 0 && !has_room)) break;
     if (stream_.at_end()) {
@@ -154,9 +175,41 @@ Status RecordReader::Frame(Window& window, size_t max_records, Batch& batch) {
     window.framed += found;
     if (record_begin_) {
       HR_TRY(AddRecord(window, window.framed, batch));
+      if (IsCsv(format_)) return FrameCsv(window, max_records, batch);
     } else {
       record_begin_ = window.framed;
       record_line_ = framer_->state().line;
+    }
+  }
+  return {};
+}
+
+/// Frame serves CSV only to find the end of a row that is over the size limit.
+Status RecordReader::FrameCsv(Window& window, size_t max_records, Batch& batch) {
+  const size_t expected = std::min(max_records, kBatchRecords);
+  batch.records.messages.slices.reserve(expected);
+  batch.origins.reserve(expected);
+  while (batch.size() < max_records) {
+    if (!record_begin_) {
+      const size_t gap = framer_->SkipGap(window.text(window.framed, window.size));
+      if (gap == Framer::kMore) {
+        window.framed = window.size;
+        break;
+      }
+      record_begin_ = window.framed + gap;
+      record_line_ = framer_->state().line;
+    }
+    const std::string_view rest = window.text(*record_begin_, window.size);
+    const size_t size = framer_->FindRowEnd(rest, stream_.at_end());
+    if (size == Framer::kMore) {
+      window.framed = window.size;
+      break;
+    }
+    window.framed = *record_begin_ + size;
+    if (csv_.IsFiller(Content(rest.substr(0, size), format_))) {
+      record_begin_.reset();
+    } else {
+      HR_TRY(AddRecord(window, window.framed, batch));
     }
   }
   return {};
@@ -206,7 +259,7 @@ Status RecordReader::SpillOversized(Window& window) {
 
 Status RecordReader::FinishText(Window& window, Batch& batch) {
   finished_ = true;
-  const bool is_json = framer_->format() != Format::kText;
+  const bool is_json = IsJson(framer_->format());
   const std::string_view tail = window.text(record_begin_.value_or(window.size), window.size);
   const std::string_view text = Content(tail, framer_->format());
   if (!text.empty() && is_json && !overflow_ && text.size() <= kMaxRecordBytes) {
@@ -245,7 +298,7 @@ Status RecordReader::Seal(Window& window, Batch& batch) {
       window.buffer->data()[slice.offset + slice.size] = '\n';
     batch.records.messages.buffer = std::move(window.buffer);
   }
-  batch.messages.should_be_json = format_ != Format::kText;
+  batch.records.messages.should_be_json = format_ != Format::kText;
   SetAsideBadText(batch);
   return {};
 }

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/batch.h"
+#include "formats/batch_reader.h"
+#include "formats/csv_sniffer.h"
 #include "formats/framer.h"
 #include "formats/input_stream.h"
 
@@ -12,38 +13,22 @@ struct XXH3_state_s;
 
 namespace headrace {
 
-/// The end of a record in a stream's decoded text.
-struct Bookmark {
-  uint64_t records = 0;
-  uint64_t offset = 0;
-  Framer::State framer{};
-  /// Of all the text before `offset`.
-  std::string hash{};
-};
-
-/// Reads one stream into batches of messages.
-class RecordReader {
+/// Reads one stream of text into batches of messages.
+class RecordReader final : public BatchReader {
  public:
-  static constexpr size_t kHeadBytes = 4096;
-
   /// A `resumable` reader hashes what it reads, so that its bookmarks can be verified later.
-  RecordReader(InputStream stream, Format format, bool resumable);
-  ~RecordReader();
+  RecordReader(InputStream stream, Format format, bool resumable, CsvOptions csv_options = {});
+  ~RecordReader() override;
 
-  /// The first kHeadBytes of the text, or all of it. For files, which never keep us waiting.
-  Result<std::string_view> Head();
+  Result<std::string_view> Head() override;
+  Result<bool> SkipTo(const Bookmark& bookmark) override;
+  Status Read(size_t max_records, Batch& batch) override;
 
-  /// Before any Read: moves to `bookmark`. False if the text up to there is not what it was, or
-  /// if the last record has been continued.
-  Result<bool> SkipTo(const Bookmark& bookmark);
-
-  /// Fills in the batch's messages, origins and unreadable records. It stays empty when a pipe is
-  /// idle.
-  Status Read(size_t max_records, Batch& batch);
-
-  bool finished() const { return finished_; }
-  Bookmark bookmark() const;
-  const InputStream& stream() const { return stream_; }
+  bool finished() const override { return finished_; }
+  Bookmark bookmark() const override;
+  const File& file() const override { return stream_.file(); }
+  uint64_t bytes_read() const override { return stream_.bytes_read(); }
+  std::string note() const override { return csv_.note; }
 
  private:
   /// Text being framed into one batch.
@@ -59,8 +44,10 @@ class RecordReader {
   };
 
   Status StartFramer();
+  Status StartCsvFramer();
   Result<size_t> Fill(Window& window, size_t bytes);
   Status Frame(Window& window, size_t max_records, Batch& batch);
+  Status FrameCsv(Window& window, size_t max_records, Batch& batch);
   Status FinishText(Window& window, Batch& batch);
   Status AddRecord(Window& window, size_t end, Batch& batch);
   Status Overflow(std::string_view text);
@@ -75,6 +62,10 @@ class RecordReader {
   Bookmark bookmark_;
   std::string head_;
   bool finished_ = false;
+
+  CsvOptions csv_options_;
+  CsvStart csv_;
+  std::shared_ptr<const std::string> csv_layout_;
 
   /// Text after the last whole record, and how much of it the framer has seen.
   std::string carry_;

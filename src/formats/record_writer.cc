@@ -110,10 +110,10 @@ Status RecordWriter::Write(const Chunk& chunk) {
 Status RecordWriter::Finish() {
   if (format_ == Format::kJson) return WriteText(has_records_ ? "\n]\n" : "[]\n");
   // Even a compressed file with no records needs its header.
-  return bytes_ == 0 ? WriteText("") : Status();
+  return bytes() == 0 ? WriteText("") : Status();
 }
 
-Status RecordWriter::WriteText(std::string_view text) {
+Status FileWriter::WriteText(std::string_view text) {
   std::string packed;
   if (compression_ != Compression::kNone) {
     HR_ASSIGN(packed, Compress(compression_, text));
@@ -122,7 +122,7 @@ Status RecordWriter::WriteText(std::string_view text) {
   return WritePieces({&text, 1});
 }
 
-Status RecordWriter::WritePieces(std::span<const std::string_view> pieces) {
+Status FileWriter::WritePieces(std::span<const std::string_view> pieces) {
   HR_TRY(file_.Write(pieces));
   for (const std::string_view piece : pieces) bytes_ += piece.size();
   if (bytes_ - flushed_ >= kFlushBytes) {

@@ -1,13 +1,18 @@
 #include "hosts/confinement.h"
 
+#include <fcntl.h>
+#include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <span>
 
 #include "core/file.h"
 
@@ -63,9 +68,33 @@ constexpr auto kAllowed = std::to_array<int>({
     SCMP_SYS(getrandom),
 });
 
-}  // namespace
+constexpr auto kFileCalls = std::to_array<int>({
+    SCMP_SYS(openat), SCMP_SYS(pread64), SCMP_SYS(pwrite64), SCMP_SYS(fcntl), SCMP_SYS(fsync),
+    SCMP_SYS(stat), SCMP_SYS(lstat), SCMP_SYS(fstat), SCMP_SYS(newfstatat), SCMP_SYS(statfs),
+    SCMP_SYS(access), SCMP_SYS(getdents64), SCMP_SYS(unlink), SCMP_SYS(unlinkat), SCMP_SYS(rmdir),
+});
 
-Status ConfineToComputation() {
+Status RestrictFiles(const fs::path& folder) {
+  // Every right of Landlock's first version. The filter denies the calls that later ones govern.
+  const landlock_ruleset_attr governed{.handled_access_fs = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
+  const File rules(
+      static_cast<int>(syscall(__NR_landlock_create_ruleset, &governed, sizeof governed, 0)),
+      "Landlock");
+  if (!rules.is_open()) return {};
+  HR_ASSIGN(const File opened, File::Open(folder, O_PATH));
+  const landlock_path_beneath_attr allowed{
+      .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE |
+                        LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_MAKE_REG |
+                        LANDLOCK_ACCESS_FS_REMOVE_FILE,
+      .parent_fd = opened.fd()};
+  if (syscall(__NR_landlock_add_rule, rules.fd(), LANDLOCK_RULE_PATH_BENEATH, &allowed, 0) != 0 ||
+      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      syscall(__NR_landlock_restrict_self, rules.fd(), 0) != 0)
+    return SystemError("confine", "the host with Landlock");
+  return {};
+}
+
+Status FilterCalls(std::span<const int> also_allowed) {
   // A core file would hold records.
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CORE, &none);
@@ -80,6 +109,7 @@ Status ConfineToComputation() {
           seccomp_rule_add_array(filter.get(), action, call, conditions.size(), conditions.begin());
   };
   for (const int call : kAllowed) add(SCMP_ACT_ALLOW, call);
+  for (const int call : also_allowed) add(SCMP_ACT_ALLOW, call);
   add(SCMP_ACT_ALLOW, SCMP_SYS(tgkill), {{0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0}});
   add(SCMP_ACT_ALLOW, SCMP_SYS(clone), {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
   // A filter cannot see clone3's flags. This answer makes the C library use clone.
@@ -92,6 +122,15 @@ Status ConfineToComputation() {
   if (failure == 0) return {};
   errno = -failure;
   return SystemError("confine", "the host with seccomp");
+}
+
+}  // namespace
+
+Status ConfineToComputation() { return FilterCalls({}); }
+
+Status ConfineToFolder(const fs::path& folder) {
+  HR_TRY(RestrictFiles(folder));
+  return FilterCalls(kFileCalls);
 }
 
 }  // namespace headrace

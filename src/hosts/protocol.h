@@ -23,11 +23,13 @@ enum class Type : uint8_t {
   kLoad,    ///< JSON: {scripts: [{path, source}], memory_limit, properties, ...its own settings}.
   kBuffer,  ///< A buffer's id, with its descriptor attached.
   kRun,     ///< A Run.
+  kCall,    ///< JSON that only one kind of host understands, perhaps with a descriptor attached.
   // To the engine:
   kLoaded,   ///< JSON: {name, serial, description: [...], shared: settings for further hosts}.
   kRefused,  ///< JSON: an Error. The host then exits.
   kLog,      ///< A line of text.
   kDone,     ///< The Run has ended, or has stopped at a record that is to be retried.
+  kAnswer,   ///< JSON: the answer to a kCall.
 };
 
 struct Run {

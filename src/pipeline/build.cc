@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "core/rows_module.h"
+#include "core/secrets.h"
 #include "core/text.h"
+#include "pipeline/wiring.h"
 
 namespace headrace {
 namespace {
@@ -31,7 +34,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {.name = "sink", .type = OptionType::kNested, .help = "Where records go."},
     {.name = "sinks",
      .type = OptionType::kNested,
-     .help = "Instead of `sink`, a list of sinks that each get every record."},
+     .help = "Instead of `sink`, a list of sinks. Each gets every record that meets its `when`."},
     {.name = "state",
      .type = OptionType::kPath,
      .help = "The state folder. By default `.headrace` in the working directory."},
@@ -67,33 +70,58 @@ size_t DefaultThreads() {
 /// A component's type and checked options. Making it may start processes, so that comes last.
 template <typename Interface>
 struct Choice {
-  const Component<Interface>* component;
+  Component<Interface> component;
   Options options;
+  /// The setting that any component in its role can have: a step's `columns`, or a sink's `when`.
+  std::optional<Setting> common;
 
-  Result<std::unique_ptr<Interface>> Make() const { return component->make(options); }
+  const Setting* common_or_null() const { return common ? &*common : nullptr; }
+  Result<std::unique_ptr<Interface>> Make() const { return component.make(options); }
 };
 
+/// Other users of the machine can see a command's arguments, and a replay stores them.
+Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
+  for (const Option& option : table) {
+    const Setting* given = option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
+    if (given != nullptr && given->place.line == 0 && !given->is_from_environment && !IsSecretReference(given->text)) {
+      return BadUsage("`{}` is a secret, which cannot be an argument", option.name)
+          .At(given->place)
+          .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
+    }
+  }
+  return {};
+}
+
 template <typename Interface>
-Result<Choice<Interface>> Choose(const std::vector<Component<Interface>>& known, Setting settings,
-                                 std::string_view role) {
-  std::vector<std::string_view> types;
-  for (const auto& component : known) types.push_back(component.type);
+Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Setting settings, std::string_view role) {
   const Setting* type = settings.Find("type");
   if (type == nullptr) {
-    return BadUsage("a {} is a map with a `type`", role)
-        .At(settings.place)
-        .Hint("such as {{type: {}, path: ...}}", types.front());
+    return BadUsage("a {} is a map with a `type`", role).At(settings.place).Hint("such as {{type: {}, path: ...}}", known.front().type);
   }
-  const auto found = std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type);
+  const auto find = [&] { return std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type); };
+  std::string_view common_name = std::is_same_v<Interface, Sink> ? kWhenOption.name : "";
+  if constexpr (std::is_same_v<Interface, Step>) {
+    common_name = kColumnsOption.name;
+    if (find() == known.end()) {
+      HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+      known.insert(known.end(), module->steps().begin(), module->steps().end());
+    }
+  }
+  const auto found = find();
   if (found == known.end()) {
-    return BadUsage("there is no {} of type `{}`", role, type->text)
-        .At(type->place)
-        .Hint("{}", Suggest(type->text, types));
+    std::vector<std::string_view> types;
+    types.reserve(known.size());
+    for (const auto& component : known) types.push_back(component.type);
+    return BadUsage("there is no {} of type `{}`", role, type->text).At(type->place).Hint("{}", Suggest(type->text, types));
   }
-  std::erase_if(settings.children, [](const Setting& child) { return child.key == "type"; });
-  HR_ASSIGN(Options options,
-            Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
-  return Choice<Interface>{&*found, std::move(options)};
+
+  std::optional<Setting> common;
+  if (std::ranges::count(found->options, common_name, &Option::name) > 0) common_name = "";
+  if (const Setting* given = settings.Find(common_name)) common = *given;
+  std::erase_if(settings.children, [&](const Setting& child) { return child.key == "type" || child.key == common_name; });
+  HR_TRY(RefuseSecretArguments(found->options, settings));
+  HR_ASSIGN(Options options, Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
+  return Choice<Interface>{*found, std::move(options), std::move(common)};
 }
 
 template <typename Interface>
@@ -114,7 +142,7 @@ Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<In
   return choices;
 }
 
-Status MakeSinks(const Options& options, const Registry& registry, Pipeline& pipeline) {
+Result<std::vector<Choice<Sink>>> MakeSinks(const Options& options, const Registry& registry, Pipeline& pipeline) {
   HR_ASSIGN(auto choices, ChooseEach(registry.sinks, options, "sinks", "sink"));
   if (options.Has("sink") == !choices.empty())
     return BadUsage("a pipeline needs either `sink` or `sinks`").At(options.PlaceOf("sinks"));
@@ -135,18 +163,26 @@ Status MakeSinks(const Options& options, const Registry& registry, Pipeline& pip
     }
     pipeline.sinks.push_back(std::move(sink));
   }
-  return {};
+  return choices;
+}
+
+std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
+  std::vector<LocalOutput> outputs;
+  for (const auto& sink : pipeline.sinks) {
+    if (std::optional<LocalOutput> output = sink->local_output()) outputs.push_back(std::move(*output));
+  }
+  return outputs;
 }
 
 /// Standard output says nothing of what was run into it, and replaying one command's dead letters
 /// through another's code could skip a redaction.
-std::string KeyOf(const Pipeline& pipeline, const Setting& source) {
+std::string KeyOf(const Pipeline& pipeline, const Setting& source, const std::vector<std::string>& steps) {
   if (!pipeline.name.empty()) return pipeline.name;
   const std::string& sink = pipeline.sinks.front()->id();
   if (sink != "-") return sink;
   const Setting* path = source.Find("path");
   std::string key = path == nullptr ? "" : path->text;
-  for (const auto& step : pipeline.steps) key += " | " + step->name();
+  for (const auto& step : steps) key += " | " + step;
   return key + " | -";
 }
 
@@ -162,7 +198,6 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
         .At(options.PlaceOf("threads"));
   Pipeline pipeline{
       .name = options.Text("name"),
-      .recipe = recipe.ToText(),
       .settings = {.state =
                        options.Has("state") ? options.Path("state") : fs::absolute(kDefaultState),
                    .threads = options.Has("threads") ? options.Number("threads") : DefaultThreads(),
@@ -174,12 +209,33 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   };
   HR_ASSIGN(const auto source, Choose(registry.sources, options.Nested("source"), "source"));
   HR_ASSIGN(const auto steps, ChooseEach(registry.steps, options, "steps", "step"));
-  HR_TRY(MakeSinks(options, registry, pipeline));
+  HR_ASSIGN(const auto sinks, MakeSinks(options, registry, pipeline));
   HR_ASSIGN(pipeline.source, source.Make());
-  for (const auto& step : steps) {
-    HR_ASSIGN(pipeline.steps.emplace_back(), step.Make());
+  Recipe stored = recipe;
+  if (!stored.source_shape) {
+    HR_TRY(pipeline.source->Check(LocalOutputs(pipeline)));
+    stored.source_shape = pipeline.source->shape();
   }
-  pipeline.key = KeyOf(pipeline, options.Nested("source"));
+  pipeline.recipe = stored.ToText();
+
+  std::vector<std::string> step_names;
+  Wiring wiring(pipeline, *stored.source_shape);
+  if (const Setting* schema = pipeline.source->declared_schema()) HR_TRY(wiring.DeclareSchema(*schema));
+  for (const auto& choice : steps) {
+    HR_ASSIGN(std::unique_ptr<Step> step, choice.Make());
+    if (step->is_set_wide() && options.Has("commit_every")) {
+      return BadUsage("{} works on all the rows together, so the run commits once", step->name())
+          .At(options.PlaceOf("commit_every"))
+          .Hint("leave this out");
+    }
+    step_names.push_back(step->name());
+    HR_TRY(wiring.AddStep(std::move(step), choice.common_or_null()));
+  }
+  std::vector<const Setting*> conditions;
+  conditions.reserve(sinks.size());
+  for (const auto& choice : sinks) conditions.push_back(choice.common_or_null());
+  HR_TRY(wiring.ConnectSinks(conditions));
+  pipeline.key = KeyOf(pipeline, options.Nested("source"), step_names);
   return pipeline;
 }
 

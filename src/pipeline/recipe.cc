@@ -15,7 +15,7 @@ namespace {
 
 using Form = Setting::Form;
 
-/// `*` as an index stands for every item of a list.
+/// `*` as an index stands for every item of a list, and `*TYPE` for those of one type.
 Status Assign(Setting& node, std::span<const std::string> path,
               const Recipe::Assignment& assignment) {
   const Place place{assignment.flag};
@@ -28,8 +28,11 @@ Status Assign(Setting& node, std::span<const std::string> path,
     return {};
   }
   const std::string& key = path.front();
-  if (key == "*") {
-    for (Setting& item : node.children) HR_TRY(Assign(item, path.subspan(1), assignment));
+  if (key.starts_with('*') && node.form != Form::kMap) {
+    for (Setting& item : node.children) {
+      const Setting* type = item.Find("type");
+      if (key == "*" || (type != nullptr && type->text == key.substr(1))) HR_TRY(Assign(item, path.subspan(1), assignment));
+    }
     return {};
   }
   const std::optional<uint64_t> index = ParseCount(key);
@@ -79,11 +82,18 @@ Status Recipe::Set(std::string_view assignment) {
   return {};
 }
 
-std::string Recipe::ToText() const { return Dump(*this); }
+std::string Recipe::ToText() const {
+  Json json = *this;
+  json["source_shape"] = source_shape.value_or(Shape::kMessages);
+  return Dump(json);
+}
 
 Result<Recipe> Recipe::FromText(std::string_view text) {
   return Guarded("the stored pipeline is damaged",
-                 [&]() -> Result<Recipe> { return Json::parse(text).get<Recipe>(); });
+                 [&]() -> Result<Recipe> { const Json json = Json::parse(text);
+ auto recipe = json.get<Recipe>();
+ recipe.source_shape = json.at("source_shape").get<Shape>();
+ return recipe; });
 }
 
 Result<Setting> Recipe::Resolve() const {

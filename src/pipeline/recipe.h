@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/file.h"
+#include "core/records.h"
 #include "core/setting.h"
 
 namespace headrace {
@@ -23,6 +25,8 @@ struct Recipe {
 
   fs::path file{};
   std::vector<Assignment> assignments{};
+  /// Set in a stored recipe: the same steps can then be made when the input is long gone.
+  std::optional<Shape> source_shape{};
 
   /// Adds `--set KEY=VALUE`.
   Status Set(std::string_view assignment);

@@ -3,8 +3,11 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
+#include "core/secrets.h"
+#include "core/text.h"
 #include "formats/input_stream.h"
 
 namespace headrace {
@@ -15,6 +18,12 @@ using Form = Setting::Form;
 /// Aliases can make a small file into an endless tree.
 constexpr size_t kMaxNodes = 100'000;
 constexpr int kMaxDepth = 100;
+
+bool NamesSecret(std::string_view variable) {
+  const std::string name = Lowercase(variable);
+  const std::array words{"key", "token", "secret", "password", "passwd", "credential"};
+  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
+}
 
 class Converter {
  public:
@@ -115,6 +124,8 @@ Status ExpandEnvironment(Setting& setting) {
     }
     const bool falls_back = split != std::string::npos && (found == nullptr || *found == '\0');
     const std::string value = falls_back ? reference.substr(split + 2) : found;
+    if (!falls_back && NamesSecret(name)) RegisterSecret(value);
+    setting.is_from_environment = setting.is_from_environment || !falls_back;
     text.replace(at, end + 1 - at, value);
     at += value.size();
   }

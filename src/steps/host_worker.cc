@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/log.h"
+#include "steps/host_watch.h"
 
 namespace headrace {
 namespace {
@@ -11,21 +12,13 @@ namespace {
 using protocol::Entry;
 using protocol::Type;
 using std::chrono::milliseconds;
-using Clock = std::chrono::steady_clock;
 
-constexpr milliseconds kTick(20);
 constexpr milliseconds kFirstRetryWait(100);
 constexpr milliseconds kLongestRetryWait(10'000);
-/// A runtime enforces the limit itself where it can. This catches what it does not count.
-constexpr uint64_t kRuntimeAllowance = uint64_t{128} << 20;
-
-Error ParseError(std::string_view json) {
-  return Guarded("a host sent a damaged error", [&] { return Json::parse(json).get<Error>(); });
-}
 
 Status Wait(milliseconds time, const Pulse& pulse) {
-  for (; time.count() > 0; time -= kTick) {
-    std::this_thread::sleep_for(kTick);
+  for (; time.count() > 0; time -= kWatchTick) {
+    std::this_thread::sleep_for(kWatchTick);
     HR_TRY(pulse());
   }
   return {};
@@ -36,12 +29,14 @@ Status Wait(milliseconds time, const Pulse& pulse) {
 Result<Json> HostWorker::Load(bool show_logs) {
   HR_ASSIGN(host_, HostProcess::Start(setup_->program));
   is_used_ = false;
-  // If the host has died already, Await says how.
+  // If the host has died already, AwaitHost says how.
   std::ignore = protocol::Send(host_->socket(), Type::kLoad, Dump(setup_->settings));
-  HR_ASSIGN(const Reply reply, Await(setup_->load_timeout, show_logs, [] { return Status(); }));
-  if (reply.kind == Reply::Kind::kAnswered) return Json::parse(reply.text, nullptr, false);
-  Error error = Explain(reply, "while loading", "load_timeout", setup_->load_timeout);
-  if (reply.kind != Reply::Kind::kCrashed) error.kind = Error::Kind::kUsage;
+  const HostWatch watch{setup_->load_timeout, "load_timeout", setup_->memory_limit,
+ show_logs ? std::string_view(setup_->name) : ""};
+  HR_ASSIGN(const HostReply reply, AwaitHost(host_, watch, [] { return Status(); }));
+  if (reply.kind == HostReply::Kind::kAnswered) return Json::parse(reply.text, nullptr, false);
+  Error error = ExplainSilence(reply, watch, "while loading");
+  if (reply.kind != HostReply::Kind::kCrashed) error.kind = Error::Kind::kUsage;
   return std::move(error).At({setup_->name});
 }
 
@@ -60,15 +55,17 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
   output.records.messages.slices.reserve(rows);
   output.parents.reserve(rows);
 
+  const HostWatch watch{setup_->timeout, "timeout", setup_->memory_limit, setup_->name,
+ [&] { return control.row.load(); }};
   uint32_t troubled_row = rows;
   uint64_t retries = 0;
   bool had_fresh_host = false;
   while (output.done < rows) {
     if (!host_) HR_TRY(Load(/*show_logs=*/false));
     const uint32_t first = control.row = output.done;
-    // If the host has died, Await says how.
+    // If the host has died, AwaitHost says how.
     std::ignore = SendRun(input, output);
-    const Result<Reply> reply = Await(setup_->timeout, /*show_logs=*/true, pulse);
+    const Result<HostReply> reply = AwaitHost(host_, watch, pulse);
     if (!reply.ok()) host_.reset();
     HR_TRY(reply);
     std::optional<Error> failure;
@@ -80,7 +77,7 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
       retries = 0;
       had_fresh_host = false;
     }
-    if (reply->kind == Reply::Kind::kAnswered) {
+    if (reply->kind == HostReply::Kind::kAnswered) {
       if (!failure) return Failed("the host of {} stopped in the middle of a batch", setup_->name);
       if (retries < setup_->retries) {
         HR_TRY(Wait(
@@ -93,10 +90,10 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
       if (setup_->serial)
         Log("warning: {} is restarting, and its globals start afresh", setup_->name);
       // A kill from outside, or memory that earlier records used up, is not this record's fault.
-      const bool may_be_innocent = reply->kind == Reply::Kind::kCrashed ||
-                                   (reply->kind == Reply::Kind::kOutOfMemory && is_used_);
+      const bool may_be_innocent = reply->kind == HostReply::Kind::kCrashed ||
+                                   (reply->kind == HostReply::Kind::kOutOfMemory && is_used_);
       if (may_be_innocent && !std::exchange(had_fresh_host, true)) continue;
-      failure = Explain(*reply, "on this record", "timeout", setup_->timeout);
+      failure = ExplainSilence(*reply, watch, "on this record");
     }
     output.failures.push_back({output.done++, std::move(*failure)});
     HR_TRY(pulse());
@@ -140,7 +137,7 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
       continue;
     }
     const char* text = output.records.messages.buffer->data() + entry.slice.offset;
-    Error error = ParseError({text, entry.slice.size});
+    Error error = ParseHostError({text, entry.slice.size});
     if (entry.kind == Entry::Kind::kRetry) {
       retry = std::move(error);
       break;
@@ -150,62 +147,6 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
   control.entries = collected_;
   output.done = done;
   return {};
-}
-
-Result<HostWorker::Reply> HostWorker::Await(milliseconds limit, bool show_logs,
-                                            const Pulse& pulse) {
-  // Time is counted in ticks that we were awake for, so neither a suspended machine nor a log
-  // that is slow to drain is held against the record.
-  Clock::duration waited{};
-  Clock::duration on_row{};
-  uint32_t row = RowInHand();
-  for (;;) {
-    const Clock::time_point start = Clock::now();
-    const bool has_message = host_->socket().WaitReadable(static_cast<int>(kTick.count()));
-    Result<protocol::Message> message = has_message
-                                            ? protocol::Receive(host_->socket())
-                                            : Result<protocol::Message>(protocol::Message{});
-    if (!message.ok()) return Lose(Reply::Kind::kCrashed);
-    if (has_message && message->type == Type::kRefused) return ParseError(message->payload);
-    if (has_message && message->type != Type::kLog)
-      return Reply{Reply::Kind::kAnswered, std::move(message->payload)};
-    if (has_message && show_logs) Log("[{}] {}", setup_->name, message->payload);
-
-    waited += std::min<Clock::duration>(Clock::now() - start, 2 * kTick);
-    if (waited < kTick) continue;
-    on_row = std::exchange(row, RowInHand()) == RowInHand() ? on_row + waited : Clock::duration();
-    waited = {};
-    if (on_row > limit) {
-      // The host may have moved on between our look and the kill.
-      Reply reply = Lose(Reply::Kind::kTimedOut);
-      if (row != RowInHand()) reply.kind = Reply::Kind::kCrashed;
-      return reply;
-    }
-    if (host_->PrivateMemory() > setup_->memory_limit + kRuntimeAllowance)
-      return Lose(Reply::Kind::kOutOfMemory);
-    HR_TRY(pulse());
-  }
-}
-
-HostWorker::Reply HostWorker::Lose(Reply::Kind suspected) {
-  HostProcess::Ending ending = std::exchange(host_, nullptr)->Stop();
-  return {ending.out_of_memory ? Reply::Kind::kOutOfMemory : suspected,
-          std::move(ending.description)};
-}
-
-Error HostWorker::Explain(const Reply& reply, std::string_view when, std::string_view time_option,
-                          milliseconds limit) const {
-  if (reply.kind == Reply::Kind::kTimedOut) {
-    return Failed("the code ran past its time limit of {} s {}",
-                  std::chrono::duration<double>(limit).count(), when)
-        .Hint("look for an endless loop, or raise the step's `{}`", time_option);
-  }
-  if (reply.kind == Reply::Kind::kOutOfMemory) {
-    return Failed("the code ran past its memory limit of {} MiB {}", setup_->memory_limit >> 20,
-                  when)
-        .Hint("look for something that grows without end, or raise the step's `memory_limit`");
-  }
-  return Failed("the code's process crashed {}: {}", when, reply.text);
 }
 
 }  // namespace headrace

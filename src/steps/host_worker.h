@@ -32,21 +32,8 @@ class HostWorker final : public StepWorker {
   Status Process(const Records& records, StepOutput& output, const Pulse& pulse) override;
 
  private:
-  /// A host's answer, or why there was none.
-  struct Reply {
-    enum class Kind : uint8_t { kAnswered, kTimedOut, kOutOfMemory, kCrashed };
-
-    Kind kind;
-    std::string text{};  ///< The answer's payload, or how the host crashed.
-  };
-
-  Result<Reply> Await(std::chrono::milliseconds limit, bool show_logs, const Pulse& pulse);
-  Reply Lose(Reply::Kind suspected);
-  Error Explain(const Reply& reply, std::string_view when, std::string_view time_option,
-                std::chrono::milliseconds limit) const;
   Status SendRun(const Messages& input, const StepOutput& output);
   Status Collect(uint32_t rows, StepOutput& output, std::optional<Error>& retry);
-  uint32_t RowInHand() const { return control_ ? protocol::ControlOf(*control_).row.load() : 0; }
 
   std::shared_ptr<const HostSetup> setup_;
   std::unique_ptr<HostProcess> host_;

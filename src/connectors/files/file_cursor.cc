@@ -34,7 +34,7 @@ Position FileCursor::ToPosition() const {
 }
 
 size_t FileCursor::HeadSize(uint64_t offset) {
-  return std::bit_floor(std::min<uint64_t>(offset, RecordReader::kHeadBytes));
+  return std::bit_floor(std::min<uint64_t>(offset, BatchReader::kHeadBytes));
 }
 
 std::string FileCursor::Stamp(const struct stat& info) {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/checkpoint.h"
-#include "formats/record_reader.h"
+#include "formats/batch_reader.h"
 
 namespace headrace {
 

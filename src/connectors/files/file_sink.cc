@@ -1,7 +1,9 @@
 #include <array>
 
+#include "connectors/files/csv_options.h"
 #include "connectors/files/files.h"
 #include "connectors/files/record_sink.h"
+#include "core/rows_module.h"
 #include "core/text.h"
 
 namespace headrace {
@@ -19,7 +21,7 @@ constexpr auto kOptions = std::to_array<Option>({
      .choices = kFormatNames},
     {.name = "compression",
      .type = OptionType::kChoice,
-     .help = "By default the extension tells.",
+     .help = "By default the extension tells; Parquet is `snappy`, and Avro `gzip` (deflate).",
      .choices = kCompressionNames},
     {.name = "mode",
      .type = OptionType::kChoice,
@@ -30,7 +32,46 @@ constexpr auto kOptions = std::to_array<Option>({
      .type = OptionType::kSize,
      .help = "A folder starts another file once one is this large.",
      .default_value = "128MiB"},
+    {.name = "separator",
+     .type = OptionType::kText,
+     .help = "For CSV: one character, or `tab` or `space`, in place of the comma."},
+    {.name = "escape_formulas",
+     .type = OptionType::kBoolean,
+     .help = "For CSV and TSV: puts `'` before text that a spreadsheet would run as a formula.",
+     .default_value = "true"},
 });
+
+Result<Compression> ChooseCompression(const Options& options, Format format, Compression by_name) {
+  Compression compression = by_name;
+  if (options.Has("compression")) {
+    compression = CompressionNamed(options.Text("compression"));
+  } else if (by_name == Compression::kNone) {
+    if (format == Format::kParquet) compression = Compression::kSnappy;
+    if (format == Format::kAvro) compression = Compression::kGzip;
+  }
+  if (format == Format::kArrow && compression != Compression::kNone && compression != Compression::kZstd) {
+    return BadUsage("Arrow files can be compressed only with zstd").At(options.PlaceOf("compression"));
+  }
+  if (!IsBinary(format) && compression == Compression::kSnappy) {
+    return BadUsage("snappy is only for Parquet and Avro").At(options.PlaceOf("compression")).Hint("use zstd or gzip");
+  }
+  return compression;
+}
+
+Result<FileEncoding> ChooseEncoding(const Options& options, Format format, Compression by_name) {
+  FileEncoding encoding{{.format = format,
+                         .separator = format == Format::kTsv ? '\t' : ',',
+                         .escapes_formulas = options.Boolean("escape_formulas")}};
+  HR_ASSIGN(encoding.layout.compression, ChooseCompression(options, format, by_name));
+  if (options.Has("separator")) {
+    HR_ASSIGN(encoding.layout.separator, ParseSeparator(options));
+  }
+  if (IsCsv(format) || IsBinary(format)) {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    encoding.row_formats = &module->formats();
+  }
+  return encoding;
+}
 
 Result<std::unique_ptr<Sink>> Make(const Options& options) {
   const bool is_stdout = options.Text("path") == "-";
@@ -46,18 +87,19 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
 
   FileKind kind = is_folder ? FileKind{Format::kJsonLines} : KindOfFile(path);
   if (options.Has("format")) kind.format = FormatNamed(options.Text("format"));
-  if (options.Has("compression")) kind.compression = CompressionNamed(options.Text("compression"));
   if (!kind.format && !is_stream) {
     return BadUsage("the name {} does not tell its format", DisplayPath(path))
         .At(options.PlaceOf("path"))
         .Hint("give --to-format ({}), or end the name with / for a folder",
               Join(Split(kFormatNames, '|'), ", "));
   }
-  const FileLayout layout{kind.format.value_or(Format::kText), kind.compression};
+  HR_ASSIGN(FileEncoding encoding, ChooseEncoding(options, kind.format.value_or(Format::kText), kind.compression));
+  encoding.layout.is_stream = is_stream || path.extension() == ".arrows";
 
-  if (is_stream) return NewStreamSink(path, layout);
+  if (is_stream) return NewStreamSink(path, encoding);
   if (is_folder) {
-    return NewFolderSink(Canonical(path), layout, options.Number("file_size"),
+    encoding.layout.file_size = options.Number("file_size");
+    return NewFolderSink(Canonical(path), encoding,
                          options.Text("mode") == "overwrite");
   }
   if (options.Text("mode") == "append") {
@@ -65,7 +107,7 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
         .At(options.PlaceOf("mode"))
         .Hint("to append, write to a folder");
   }
-  return NewSingleFileSink(Canonical(path), layout);
+  return NewSingleFileSink(Canonical(path), encoding);
 }
 
 }  // namespace

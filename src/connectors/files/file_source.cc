@@ -6,20 +6,23 @@
 #include <deque>
 #include <set>
 
+#include "connectors/files/csv_options.h"
+#include "connectors/files/file_opener.h"
 #include "connectors/files/files.h"
 #include "connectors/files/recognition.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "formats/input_stream.h"
 
 namespace headrace {
 namespace {
 
 using Verdict = Recognition::Verdict;
 
-constexpr auto kOptions = std::to_array<Option>({
+constexpr auto kCommonOptions = std::to_array<Option>({
     {.name = "path",
      .type = OptionType::kPath,
-     .help = "A file, a folder, a glob, or `-` for standard input.",
+     .help = "A file, a folder, a glob, an archive, or `-` for standard input.",
      .required = true},
     {.name = "format",
      .type = OptionType::kChoice,
@@ -34,7 +37,12 @@ constexpr auto kOptions = std::to_array<Option>({
              "read: stop, read all of it again, or leave it out.",
      .default_value = "stop",
      .choices = "stop|reread|skip"},
+    {.name = "schema",
+     .type = OptionType::kNested,
+     .help = "The columns and their types, or the path of a schema file: ours, Avro's or "
+             "BigQuery's. By default they are inferred."},
 });
+constexpr auto kOptions = JoinOptions(kCommonOptions, kCsvSourceOptions);
 
 /// Few enough that a later edit of the file rarely changes its split, and with it the identity
 /// of its dead letters.
@@ -42,7 +50,8 @@ constexpr size_t kIdentifyingBytes = 32;
 
 class FileSource final : public Source {
  public:
-  explicit FileSource(Options options) : options_(std::move(options)) {
+  FileSource(Options options, CsvOptions csv)
+      : options_(std::move(options)), opener_(options_.Text("encoding"), std::move(csv)) {
     if (options_.Has("format")) format_ = FormatNamed(options_.Text("format"));
   }
 
@@ -51,26 +60,44 @@ class FileSource final : public Source {
     const bool is_stdin = options_.Text("path") == "-";
     const fs::path path = is_stdin ? "/dev/stdin" : options_.Path("path");
     is_stream_ = is_stdin || fs::is_other(path, ignored);
+    // With no file to tell, the pattern's own ending does.
+    shape_ = ShapeOf(FormatByName(path));
     // The shell may have pointed standard input at a file that is also output.
-    if (is_stream_)
-      return fs::is_regular_file(path, ignored) ? ListInput(path, Format::kText, outputs).status()
-                                                : Status();
+    if (is_stream_) {
+      return fs::is_regular_file(path, ignored)
+                 ? ListInput(path, Format::kText, outputs, opener_.archives()).status()
+                 : Status();
+    }
 
-    Result<std::vector<InputFile>> files = ListInput(path, format_, outputs);
-    if (!files.ok()) return Error(files.error()).At(options_.PlaceOf("path"));
-    files_ = std::move(*files);
-    // A glob that has fed a folder before may be watching a drop folder, which is now empty.
-    const auto is_folder = [](const LocalOutput& output) {
-      return !output.file_prefix.empty() && fs::exists(output.path);
-    };
-    return std::ranges::any_of(outputs, is_folder) ? Status() : RequireInput();
+    Result<Listing> listing = ListInput(path, format_, outputs, opener_.archives());
+    if (!listing.ok()) return Error(listing.error()).At(options_.PlaceOf("path"));
+    if (!std::exchange(is_checked_, true)) std::ranges::for_each(listing->notes, LogLine);
+    files_ = std::move(listing->files);
+    if (!files_.empty()) shape_ = ShapeOf(files_.front().format);
+    return {};
+  }
+
+  Shape shape() const override { return shape_; }
+
+  const Setting* declared_schema() const override {
+    return options_.Has("schema") ? &options_.Nested("schema") : nullptr;
   }
 
   Status Open(const SourceStart& start) override {
     resumable_ = start.resumable;
-    if (is_stream_) return OpenStream();
-    if (start.furthest.empty()) HR_TRY(RequireInput());
-    return Plan(std::exchange(files_, {}), start);
+    quiet_ = start.quiet;
+    if (is_stream_) return OpenStream(start.may_reopen);
+    std::error_code ignored;
+    // A glob that has matched before may be watching a drop folder, which is now empty.
+    const fs::path path = options_.Path("path");
+    if (files_.empty() && start.furthest.empty() && !fs::is_directory(path, ignored)) {
+      return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
+    }
+    reader_.reset();
+    waiting_.clear();
+    taken_splits_.clear();
+    opener_.Reset();
+    return Plan(files_, start);
   }
 
   Result<std::optional<Batch>> Read(size_t max_records) override {
@@ -78,12 +105,10 @@ class FileSource final : public Source {
       if (waiting_.empty()) return std::nullopt;
       HR_TRY(OpenNext());
     }
-    Batch batch{.split = split_, .split_name = reader_->stream().file().name()};
+    Batch batch{.split = split_, .split_name = reader_->file().name()};
     HR_TRY(reader_->Read(max_records, batch));
-    if (std::exchange(resumed_, false) && !batch.origins.empty()) {
-      Log("resuming {} at line {}", batch.split_name, WithCommas(batch.origins.front().line));
-    }
-    batch.source_bytes = reader_->stream().bytes_read() - bytes_counted_;
+    if (!quiet_ && !is_introduced_ && batch.size() > 0) Introduce(batch);
+    batch.source_bytes = reader_->bytes_read() - bytes_counted_;
     bytes_counted_ += batch.source_bytes;
     if (total_bytes_) batch.end = CurrentPosition();
     if (reader_->finished()) reader_.reset();
@@ -106,25 +131,40 @@ class FileSource final : public Source {
     return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
   }
 
-  std::unique_ptr<RecordReader> NewReader(File file, Format format, bool resumable) const {
-    return std::make_unique<RecordReader>(InputStream(std::move(file), options_.Text("encoding")),
-                                          format, resumable);
+  Format FormatByName(const fs::path& path) const {
+    return format_.value_or(KindOfFile(path).format.value_or(Format::kJsonLines));
   }
 
-  Result<std::unique_ptr<RecordReader>> OpenReader(const InputFile& input) const {
-    HR_ASSIGN(File file, File::Open(input.path, O_RDONLY));
-    return NewReader(std::move(file), input.format, resumable_);
+  Result<std::unique_ptr<BatchReader>> OpenReader(const InputFile& input) {
+    HR_ASSIGN(File file, opener_.archives().OpenFile(input.path));
+    return opener_.Open(std::move(file), input.format, resumable_);
   }
 
-  /// A pipe cannot be read twice, so each run's is a split of its own with no position.
-  Status OpenStream() {
-    HR_ASSIGN(File input, options_.Text("path") == "-"
-                              ? File::Duplicate(STDIN_FILENO, "standard input")
-                              : File::Open(options_.Path("path"), O_RDONLY));
-    split_ = UniqueId();
-    const Format format =
-        format_.value_or(KindOfFile(input.name()).format.value_or(Format::kJsonLines));
-    reader_ = NewReader(std::move(input), format, false);
+  /// A pipe is gone by the next run, so each run's is a split of its own with no position.
+  Status OpenStream(bool may_reopen) {
+    const Format format = FormatByName(options_.Path("path"));
+    File input;
+    if (split_.empty()) {
+      split_ = UniqueId();
+      HR_ASSIGN(input, options_.Text("path") == "-"
+                           ? File::Duplicate(STDIN_FILENO, "standard input")
+                           : File::Open(options_.Path("path"), O_RDONLY));
+      if (may_reopen || IsBinary(format)) {
+        HR_ASSIGN(kept_stream_, KeepStream(input));
+      }
+    } else if (!kept_stream_.is_open()) {
+      return Failed("a pipe cannot be read again");
+    }
+    if (IsBinary(format)) {
+      HR_ASSIGN(File whole, Rewound(kept_stream_));
+      HR_TRY(opener_.Include(std::move(whole), format));
+    }
+    if (kept_stream_.is_open()) {
+      HR_ASSIGN(input, Rewound(kept_stream_));
+    }
+    bytes_counted_ = 0;
+    is_introduced_ = false;
+    HR_ASSIGN(reader_, opener_.Open(std::move(input), format, false));
     return {};
   }
 
@@ -147,7 +187,7 @@ class FileSource final : public Source {
                   "delivered "
                   "before; --set source.on_change=skip leaves it out");
         }
-        Log("warning: {}; leaving it out", problem);
+        if (!quiet_) Log("warning: {}; leaving it out", problem);
         continue;
       }
       Waiting next{files[i], split};
@@ -157,25 +197,47 @@ class FileSource final : public Source {
         HR_ASSIGN(const FileCursor cursor, FileCursor::From(resume->second));
         next.from = cursor.bookmark;
       }
-      if (access(files[i].path.c_str(), R_OK) != 0)
-        return SystemError("open", DisplayPath(files[i].path));
+      HR_TRY(Examine(files[i]));
       total_bytes_ = *total_bytes_ + files[i].size;
       waiting_.push_back(std::move(next));
     }
-    if (!start.resume.empty()) {
+    if (!start.resume.empty() && !quiet_) {
       Log("resuming: {} seen before, {} new", Count(known, "file"),
           WithCommas(files.size() - known));
     }
     return {};
   }
 
+  /// Finds out now what would otherwise stop the run when it came to this file.
+  Status Examine(const InputFile& input) {
+    if (IsBinary(input.format)) {
+      HR_ASSIGN(File file, opener_.archives().OpenFile(input.path));
+      return opener_.Include(std::move(file), input.format);
+    }
+    if (access(input.path.c_str(), R_OK) == 0 || ArchiveHolding(input.path)) return {};
+    return SystemError("open", DisplayPath(input.path));
+  }
+
+  /// Tells the user about the file in hand, when its first records are in `batch`.
+  void Introduce(const Batch& batch) {
+    is_introduced_ = true;
+    if (const std::string note = reader_->note(); !note.empty() && !resumed_) Log("note: {}", note);
+    if (!resumed_ || batch.origins.empty()) return;
+    const auto [record, line] = batch.origins.front();
+    Log("resuming {} at {} {}", batch.split_name, line > 0 ? "line" : "record", WithCommas(line > 0 ? line : record));
+  }
+
   Status OpenNext() {
     const Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
+    // Taken first, so that a change from here on shows next time.
+    struct stat info{};
+    const fs::path stored = ArchiveHolding(next.file.path).value_or(next.file.path);
+    stamp_ = stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
     HR_ASSIGN(reader_, OpenReader(next.file));
-    HR_ASSIGN(const struct stat info, reader_->stream().file().Stat());
     HR_ASSIGN(head_, reader_->Head());
-    stamp_ = FileCursor::Stamp(info);
+    is_introduced_ = false;
+    resumed_ = next.from.offset > 0;
     path_ = next.file.path;
     bytes_counted_ = 0;
     split_ = next.split;
@@ -184,11 +246,10 @@ class FileSource final : public Source {
           fmt::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
       if (taken_splits_.insert(split_).second) break;
     }
-    if (next.from.offset == 0) return {};
+    if (!resumed_) return {};
 
     HR_ASSIGN(const bool is_intact, reader_->SkipTo(next.from));
     if (!is_intact) return Failed("{} changed during the run", DisplayPath(path_));
-    resumed_ = true;
     return {};
   }
 
@@ -204,22 +265,29 @@ class FileSource final : public Source {
   }
 
   Options options_;
+  FileOpener opener_;
   std::optional<Format> format_;
+  Shape shape_ = Shape::kMessages;
   bool is_stream_ = false;
+  /// All of a pipe, if it has to be read more than once.
+  File kept_stream_;
   std::vector<InputFile> files_;
+  bool is_checked_ = false;
+  bool quiet_ = false;
   bool resumable_ = false;
   std::optional<uint64_t> total_bytes_;  ///< Absent for a pipe.
   std::deque<Waiting> waiting_;
   std::set<std::string> taken_splits_;
 
   // The file in hand:
-  std::unique_ptr<RecordReader> reader_;
+  std::unique_ptr<BatchReader> reader_;
   std::string split_;
   std::string path_;
   std::string_view head_;
   std::string stamp_;
   uint64_t bytes_counted_ = 0;
   bool resumed_ = false;
+  bool is_introduced_ = false;
 };
 
 Result<std::unique_ptr<Source>> Make(const Options& options) {
@@ -228,13 +296,14 @@ Result<std::unique_ptr<Source>> Make(const Options& options) {
         .At(options.PlaceOf("encoding"))
         .Hint("`iconv --list` shows the names");
   }
-  return std::make_unique<FileSource>(options);
+  HR_ASSIGN(CsvOptions csv, ParseCsvOptions(options));
+  return std::make_unique<FileSource>(options, std::move(csv));
 }
 
 }  // namespace
 
 Component<Source> FileSourceComponent() {
-  return {"file", "Reads files or standard input, plain or compressed with gzip or zstd.", kOptions,
+  return {"file", "Reads files or standard input: plain, compressed with gzip or zstd, or in ZIP and tar archives.", kOptions,
           Make};
 }
 

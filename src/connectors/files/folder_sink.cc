@@ -18,10 +18,9 @@ constexpr std::string_view kStagedSuffix = ".staged";
 /// they are then renamed into view; whoever opens the folder next finishes that if we did not.
 class FolderSink final : public RecordSink {
  public:
-  FolderSink(fs::path path, FileLayout layout, uint64_t file_size, bool overwrite)
-      : RecordSink(path.native() + "/", layout),
+  FolderSink(fs::path path, FileEncoding encoding, bool overwrite)
+      : RecordSink(path.native() + "/", encoding),
         path_(std::move(path)),
-        file_size_(file_size),
         overwrite_(overwrite) {}
 
   ~FolderSink() override {
@@ -45,6 +44,8 @@ class FolderSink final : public RecordSink {
   }
 
   Result<SinkProgress> Begin(const SinkStart& start) override {
+    writer_.reset();
+    unprepared_.clear();
     HR_ASSIGN(const auto abandoned, ExpandGlob(Staged("*")));
     for (const fs::path& path : abandoned) unlink(path.c_str());
     replaces_ = overwrite_ && !start.keep_existing;
@@ -101,6 +102,8 @@ class FolderSink final : public RecordSink {
   }
 
   Status Write(const Chunk& chunk) override {
+    if (chunk.records == 0) return {};
+    if (writer_ && !writer_->Suits(chunk)) HR_TRY(CloseFile());
     if (!writer_) {
       unprepared_.push_back(NextName());
       HR_ASSIGN(File file, File::Open(Staged(unprepared_.back()), O_WRONLY | O_CREAT | O_EXCL));
@@ -109,11 +112,11 @@ class FolderSink final : public RecordSink {
       has_written_ = true;
     }
     HR_TRY(writer_->Write(chunk));
-    return writer_->bytes() >= file_size_ ? CloseFile() : Status();
+    return writer_->bytes() >= layout().file_size ? CloseFile() : Status();
   }
 
   Status CloseFile() {
-    const std::unique_ptr<RecordWriter> writer = std::move(writer_);
+    const std::unique_ptr<FileWriter> writer = std::move(writer_);
     if (!writer) return {};
     HR_TRY(writer->Finish());
     return writer->file().Sync();
@@ -133,7 +136,6 @@ class FolderSink final : public RecordSink {
   }
 
   fs::path path_;
-  uint64_t file_size_;
   bool overwrite_;
   std::string run_id_ = UniqueId().substr(0, 8);
 
@@ -144,14 +146,13 @@ class FolderSink final : public RecordSink {
   bool restarts_ = false;
   bool has_written_ = false;
   std::vector<std::string> unprepared_;
-  std::unique_ptr<RecordWriter> writer_;
+  std::unique_ptr<FileWriter> writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size,
-                                    bool overwrite) {
-  return std::make_unique<FolderSink>(std::move(path), layout, file_size, overwrite);
+std::unique_ptr<Sink> NewFolderSink(fs::path path, FileEncoding encoding, bool overwrite) {
+  return std::make_unique<FolderSink>(std::move(path), encoding, overwrite);
 }
 
 }  // namespace headrace

@@ -1,15 +1,16 @@
 #include "connectors/files/listing.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <set>
 
-#include "core/log.h"
 #include "core/text.h"
 
 namespace headrace {
 namespace {
 
-/// Editors, Spark and we ourselves keep files that are not data under such names.
+/// Editors, macOS, Spark and we ourselves keep files that are not data under such names.
 bool IsHidden(const fs::path& path) {
   const std::string name = path.filename();
   return name.starts_with('.') || name.starts_with('_');
@@ -43,22 +44,108 @@ Error Overlap(const fs::path& path) {
       .Hint("write to another place");
 }
 
+/// The files of one source, as they are found.
+class Lister {
+ public:
+  Lister(std::optional<Format> format, const std::vector<LocalOutput>& outputs, Archives& archives)
+      : format_(format), outputs_(outputs), archives_(archives) {}
+
+  /// `is_named` says that the user asked for this file, rather than for its folder.
+  Status AddFile(const fs::path& path, bool is_named) {
+    const fs::path real = Canonical(path);
+    if (std::ranges::count(outputs_, real, &LocalOutput::path) > 0) return Overlap(path);
+    if (std::ranges::any_of(outputs_, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
+      ++own_files_;
+      return {};
+    }
+    if (IsArchive(real)) return AddMembers(real, "");
+    std::error_code ignored;
+    return Add(path, real, fs::file_size(real, ignored), is_named);
+  }
+
+  /// `wanted` is a member's name, a folder or a glob; empty for all.
+  Status AddMembers(const fs::path& path, const std::string& wanted) {
+    HR_ASSIGN(const Archive* archive, archives_.Get(path));
+    for (const auto& [name, size] : archive->members()) {
+      const bool is_named = name == wanted;
+      const fs::path inner = name;
+      const bool is_wanted = wanted.empty() || fnmatch(wanted.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
+      if (is_named || (is_wanted && std::ranges::none_of(inner, IsHidden))) {
+        HR_TRY(Add(path / inner, path / inner, size, is_named));
+      }
+    }
+    return {};
+  }
+
+  Result<Listing> Finish(const fs::path& wanted) {
+    if (files_.empty() && own_files_ > 0) return Overlap(wanted);
+    if (files_.empty() && !skipped_.empty()) {
+      return BadUsage("no name in {} tells its format", DisplayPath(wanted)).Hint("give --from-format");
+    }
+    Listing listing{std::move(files_)};
+    if (own_files_ > 0) {
+      listing.notes.push_back(fmt::format("note: leaving out {} of the sink's own", Count(own_files_, "file")));
+    }
+    if (!skipped_.empty()) {
+      listing.notes.push_back(fmt::format(
+          "warning: leaving out {} of unknown format, such as {}; --from-format reads them all",
+          Count(skipped_.size(), "file"), skipped_.front()));
+    }
+    return listing;
+  }
+
+ private:
+  Status Add(const fs::path& path, const fs::path& real, uint64_t size, bool is_named) {
+    const std::optional<Format> format = format_ ? format_ : KindOfFile(path).format;
+    if (!format && is_named) {
+      return BadUsage("the name {} does not tell its format", DisplayPath(path))
+          .Hint("give --from-format ({})", Join(Split(kFormatNames, '|'), ", "));
+    }
+    if (!format) {
+      skipped_.push_back(DisplayPath(path));
+    } else if (!files_.empty() && ShapeOf(*format) != ShapeOf(files_.front().format)) {
+      const fs::path& first = files_.front().path;
+      return BadUsage("{} and {} hold different kinds of records, which one source cannot mix",
+                      DisplayPath(first), DisplayPath(path))
+          .Hint("choose one kind with a glob, such as --from '{}'",
+                DisplayPath(first.parent_path() / ("*" + first.extension().native())));
+    } else if (seen_.insert(real).second) {
+      files_.push_back({real, *format, size});
+    }
+    return {};
+  }
+
+  std::optional<Format> format_;
+  const std::vector<LocalOutput>& outputs_;
+  Archives& archives_;
+  std::vector<InputFile> files_;
+  std::set<fs::path> seen_;
+  std::vector<std::string> skipped_;
+  size_t own_files_ = 0;
+};
+
 }  // namespace
 
-Result<std::vector<InputFile>> ListInput(const fs::path& wanted, std::optional<Format> format,
-                                         const std::vector<LocalOutput>& outputs) {
+Shape ShapeOf(Format format) {
+  return IsBinary(format) ? Shape::kRows : IsCsv(format) ? Shape::kCsv : Shape::kMessages;
+}
+
+Result<Listing> ListInput(const fs::path& wanted, std::optional<Format> format,
+                          const std::vector<LocalOutput>& outputs, Archives& archives) {
+  Lister lister(format, outputs, archives);
+  if (const std::optional<fs::path> archive = ArchiveHolding(wanted)) {
+    std::string inner = wanted.lexically_relative(*archive);
+    if (inner.ends_with('/') || inner == ".") inner.pop_back();
+    HR_TRY(lister.AddMembers(Canonical(*archive), inner));
+    return lister.Finish(wanted);
+  }
+
   std::error_code ignored;
   std::vector<fs::path> named{wanted};
-  const bool exists = fs::exists(wanted, ignored);
-  if (!exists) {
+  if (!fs::exists(wanted, ignored)) {
     if (!IsGlob(DisplayPath(wanted))) return BadUsage("{} does not exist", DisplayPath(wanted));
     HR_ASSIGN(named, ExpandGlob(wanted));
   }
-
-  std::vector<InputFile> files;
-  std::set<fs::path> seen;
-  std::vector<std::string> skipped;
-  size_t own_files = 0;
   for (const fs::path& match : named) {
     std::vector<fs::path> paths;
     const bool is_folder = fs::is_directory(match, ignored);
@@ -67,38 +154,9 @@ Result<std::vector<InputFile>> ListInput(const fs::path& wanted, std::optional<F
     } else {
       paths.push_back(match);
     }
-    for (const fs::path& path : paths) {
-      const fs::path real = Canonical(path);
-      if (std::ranges::count(outputs, real, &LocalOutput::path) > 0) return Overlap(path);
-      if (std::ranges::any_of(
-              outputs, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
-        ++own_files;
-        continue;
-      }
-      const std::optional<Format> file_format = format ? format : KindOfFile(path).format;
-      if (!file_format && !is_folder) {
-        return BadUsage("the name {} does not tell its format", DisplayPath(path))
-            .Hint("give --from-format ({})", Join(Split(kFormatNames, '|'), ", "));
-      }
-      if (!file_format) {
-        skipped.push_back(DisplayPath(path));
-      } else if (seen.insert(real).second) {
-        files.push_back({real, *file_format, fs::file_size(real, ignored)});
-      }
-    }
+    for (const fs::path& path : paths) HR_TRY(lister.AddFile(path, !is_folder));
   }
-
-  if (files.empty() && own_files > 0) return Overlap(wanted);
-  if (files.empty() && !skipped.empty()) {
-    return BadUsage("no name in {} tells its format", DisplayPath(wanted))
-        .Hint("give --from-format");
-  }
-  if (own_files > 0) Log("note: leaving out {} of the sink's own", Count(own_files, "file"));
-  if (!skipped.empty()) {
-    Log("warning: leaving out {} of unknown format, such as {}; --from-format reads them all",
-        Count(skipped.size(), "file"), skipped.front());
-  }
-  return files;
+  return lister.Finish(wanted);
 }
 
 }  // namespace headrace

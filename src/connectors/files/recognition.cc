@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "connectors/files/archives.h"
 #include "core/text.h"
 
 namespace headrace {
@@ -38,7 +39,8 @@ class Recogniser {
 
   Status MatchByName(const InputFile& file, Recognition& found) {
     struct stat info{};
-    const std::string stamp = stat(file.path.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
+    const fs::path stored = ArchiveHolding(file.path).value_or(file.path);
+    const std::string stamp = stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
     for (KnownSplit* split : by_path_[file.path]) {
       if (!stamp.empty() && stamp == split->cursor.stamp)
         return Claim(*split, Verdict::kUntouched, found);

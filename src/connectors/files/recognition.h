@@ -23,7 +23,7 @@ struct Recognition {
   std::string split{};  ///< For kUntouched and kKnown.
 };
 
-using OpenReader = std::function<Result<std::unique_ptr<RecordReader>>(const InputFile&)>;
+using OpenReader = std::function<Result<std::unique_ptr<BatchReader>>(const InputFile&)>;
 
 /// One Recognition for each file. No split is given to two files, so a copy is a new file.
 Result<std::vector<Recognition>> Recognise(const std::vector<InputFile>& files,

@@ -4,53 +4,59 @@
 
 #include "core/options.h"
 #include "core/sink.h"
-#include "formats/record_writer.h"
+#include "formats/row_formats.h"
 
 namespace headrace {
 
-struct FileLayout {
-  Format format;
-  Compression compression;
+/// How a sink turns records into files.
+struct FileEncoding {
+  FileLayout layout;
+  /// Null for the formats that hold messages.
+  const RowFormats* row_formats = nullptr;
 };
 
 /// What the sinks that write files share: their identity and their encoding.
 class RecordSink : public Sink {
  public:
-  RecordSink(std::string id, FileLayout layout) : id_(std::move(id)), layout_(layout) {}
+  RecordSink(std::string id, FileEncoding encoding)
+      : id_(std::move(id)), layout_(encoding.layout), row_formats_(encoding.row_formats) {}
 
   const std::string& id() const final { return id_; }
+  Shape shape() const final { return row_formats_ != nullptr ? Shape::kRows : Shape::kMessages; }
 
   Result<Encoded> Encode(const Records& records, size_t first_row) final {
     Encoded encoded;
-    HR_ASSIGN(Chunk chunk, EncodeRecords(records.messages, first_row, layout_.format, layout_.compression,
-                                         encoded.rejected));
-    encoded.write = [this, chunk = std::move(chunk)] {
-      return chunk.records == 0 ? Status() : Write(chunk);
-    };
+    HR_ASSIGN(Chunk chunk, row_formats_ != nullptr
+                               ? row_formats_->Encode(records, first_row, layout_, encoded.rejected)
+                               : EncodeRecords(records.messages, first_row, layout_.format,
+                                               layout_.compression, encoded.rejected));
+    encoded.write = [this, chunk = std::move(chunk)] { return Write(chunk); };
     return encoded;
   }
 
  protected:
+  /// The chunk may have no records.
   virtual Status Write(const Chunk& chunk) = 0;
 
   const FileLayout& layout() const { return layout_; }
-  std::unique_ptr<RecordWriter> NewWriter(File file) const {
+  std::unique_ptr<FileWriter> NewWriter(File file) const {
+    if (row_formats_ != nullptr) return row_formats_->NewWriter(std::move(file), layout_);
     return std::make_unique<RecordWriter>(std::move(file), layout_.format, layout_.compression);
   }
 
  private:
   std::string id_;
   FileLayout layout_;
+  const RowFormats* row_formats_;
 };
 
 /// Standard output (`-`), a pipe or a device: records appear as they are written.
-std::unique_ptr<Sink> NewStreamSink(fs::path path, FileLayout layout);
+std::unique_ptr<Sink> NewStreamSink(fs::path path, FileEncoding encoding);
 
 /// One file, which appears whole or not at all.
-std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileLayout layout);
+std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileEncoding encoding);
 
 /// A folder of numbered files, with its checkpoint among them.
-std::unique_ptr<Sink> NewFolderSink(fs::path path, FileLayout layout, uint64_t file_size,
-                                    bool overwrite);
+std::unique_ptr<Sink> NewFolderSink(fs::path path, FileEncoding encoding, bool overwrite);
 
 }  // namespace headrace

@@ -12,14 +12,12 @@ namespace {
 /// Writes a hidden draft beside the file and renames it. A live run holds a lock on its draft.
 class SingleFileSink final : public RecordSink {
  public:
-  SingleFileSink(fs::path path, FileLayout layout)
-      : RecordSink(path, layout),
+  SingleFileSink(fs::path path, FileEncoding encoding)
+      : RecordSink(path, encoding),
         path_(std::move(path)),
         draft_prefix_(fmt::format(".headrace-{}-", Fingerprint(path_.filename().native()))) {}
 
-  ~SingleFileSink() override {
-    if (!unprepared_.empty()) unlink(unprepared_.c_str());
-  }
+  ~SingleFileSink() override { DiscardDraft(); }
 
   Resume resume() const override { return Resume::kNever; }
   bool commits_once() const override { return true; }
@@ -28,6 +26,7 @@ class SingleFileSink final : public RecordSink {
   Status Open(const std::string& /*pipeline*/) override { return {}; }
 
   Result<SinkProgress> Begin(const SinkStart& start) override {
+    DiscardDraft();
     HR_TRY(CreateFolders(path_.parent_path()));
     RemoveAbandonedDrafts();
     struct stat earlier{};
@@ -63,6 +62,10 @@ class SingleFileSink final : public RecordSink {
  private:
   Status Write(const Chunk& chunk) override { return writer_->Write(chunk); }
 
+  void DiscardDraft() {
+    if (!unprepared_.empty()) unlink(std::exchange(unprepared_, {}).c_str());
+  }
+
   void RemoveAbandonedDrafts() const {
     const Result<std::vector<fs::path>> drafts =
         ExpandGlob(path_.parent_path() / (draft_prefix_ + "*"));
@@ -76,13 +79,13 @@ class SingleFileSink final : public RecordSink {
   fs::path path_;
   std::string draft_prefix_;
   fs::path unprepared_;
-  std::unique_ptr<RecordWriter> writer_;
+  std::unique_ptr<FileWriter> writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileLayout layout) {
-  return std::make_unique<SingleFileSink>(std::move(path), layout);
+std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileEncoding encoding) {
+  return std::make_unique<SingleFileSink>(std::move(path), encoding);
 }
 
 }  // namespace headrace

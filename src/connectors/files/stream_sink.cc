@@ -8,7 +8,7 @@ namespace {
 
 class StreamSink final : public RecordSink {
  public:
-  StreamSink(fs::path path, FileLayout layout) : RecordSink("-", layout), path_(std::move(path)) {}
+  StreamSink(fs::path path, FileEncoding encoding) : RecordSink("-", encoding), path_(std::move(path)) {}
 
   Resume resume() const override { return Resume::kNever; }
   bool commits_once() const override { return false; }
@@ -24,6 +24,9 @@ class StreamSink final : public RecordSink {
   Result<SinkProgress> Begin(const SinkStart& /*start*/) override {
     HR_ASSIGN(File file, path_ == "-" ? File::Duplicate(STDOUT_FILENO, "standard output")
                                       : File::Open(path_, O_WRONLY | O_APPEND));
+    if (IsBinary(layout().format) && isatty(file.fd()) != 0) {
+      return BadUsage("a terminal cannot show a binary format").Hint("write to a file or a pipe");
+    }
     writer_ = NewWriter(std::move(file));
     return SinkProgress();
   }
@@ -39,13 +42,13 @@ class StreamSink final : public RecordSink {
   Status Write(const Chunk& chunk) override { return writer_->Write(chunk); }
 
   fs::path path_;
-  std::unique_ptr<RecordWriter> writer_;
+  std::unique_ptr<FileWriter> writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> NewStreamSink(fs::path path, FileLayout layout) {
-  return std::make_unique<StreamSink>(std::move(path), layout);
+std::unique_ptr<Sink> NewStreamSink(fs::path path, FileEncoding encoding) {
+  return std::make_unique<StreamSink>(std::move(path), encoding);
 }
 
 }  // namespace headrace

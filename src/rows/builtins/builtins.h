@@ -14,6 +14,7 @@ namespace headrace {
 std::vector<Component<Step>> ArrayStepComponents();
 
 /// As RowsModule describes it.
-std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns, const std::string& owner);
+std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns,
+                                             const std::string& owner);
 
 }  // namespace headrace

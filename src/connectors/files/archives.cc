@@ -1,0 +1,45 @@
+#include "connectors/files/archives.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "core/rows_module.h"
+
+namespace headrace {
+namespace {
+
+/// Recognising a renamed archive compares it with the one that it may have been.
+constexpr size_t kKeptOpen = 2;
+
+}  // namespace
+
+std::optional<fs::path> ArchiveHolding(const fs::path& path) {
+  std::error_code ignored;
+  for (fs::path outer = path.parent_path(); outer.has_filename(); outer = outer.parent_path()) {
+    if (IsArchive(outer) && fs::is_regular_file(outer, ignored)) return outer;
+  }
+  return std::nullopt;
+}
+
+Result<Archive*> Archives::Get(const fs::path& path) {
+  const auto found = std::ranges::find_if(open_, [&](const auto& each) { return each.first == path; });
+  if (found != open_.end()) {
+    std::rotate(open_.begin(), found, found + 1);
+  } else {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    HR_ASSIGN(std::unique_ptr<Archive> archive, module->formats().OpenArchive(path));
+    open_.emplace_front(path, std::move(archive));
+    if (open_.size() > kKeptOpen) open_.pop_back();
+  }
+  return open_.front().second.get();
+}
+
+Result<File> Archives::OpenFile(const fs::path& path) {
+  const std::optional<fs::path> outer = ArchiveHolding(path);
+  if (!outer) return File::Open(path, O_RDONLY);
+  HR_ASSIGN(Archive* const archive, Get(*outer));
+  return archive->Extract(path.lexically_relative(*outer));
+}
+
+}  // namespace headrace

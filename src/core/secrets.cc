@@ -1,0 +1,82 @@
+#include "core/secrets.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+#include <utility>
+#include <vector>
+
+#include "core/json.h"
+#include "core/text.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kShortestSecret = 4;
+
+struct Secrets {
+  std::shared_mutex mutex;
+  std::set<std::string> spellings;
+};
+
+Secrets& TheSecrets() {
+  static Secrets secrets;
+  return secrets;
+}
+
+std::string JsonEscaped(std::string_view value) {
+  const std::string quoted = Dump(value);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+std::string UrlEscaped(std::string_view value) {
+  std::string escaped;
+  for (const char c : value) {
+    const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    if (is_letter || IsDigit(c) || c == '-' || c == '.' || c == '_' || c == '~') {
+      escaped += c;
+    } else {
+      escaped += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  return escaped;
+}
+
+}  // namespace
+
+void RegisterSecret(std::string_view value) {
+  value = Trim(value);
+  if (value.size() < kShortestSecret) return;
+  Secrets& secrets = TheSecrets();
+  const std::scoped_lock lock(secrets.mutex);
+  secrets.spellings.insert({std::string(value), JsonEscaped(value), UrlEscaped(value)});
+}
+
+std::string MaskSecrets(std::string_view text) {
+  // All are found before any is replaced, so that of two that overlap neither shows in part.
+  std::vector<std::pair<size_t, size_t>> spans;
+  {
+    Secrets& secrets = TheSecrets();
+    const std::shared_lock lock(secrets.mutex);
+    for (const std::string& secret : secrets.spellings) {
+      for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + 1)) {
+        spans.emplace_back(at, at + secret.size());
+      }
+    }
+  }
+  std::ranges::sort(spans);
+  std::string masked;
+  size_t done = 0;
+  for (const auto& [begin, end] : spans) {
+    if (begin >= done) masked.append(text.substr(done, begin - done)).append(kMasked);
+    done = std::max(done, end);
+  }
+  return masked.append(text.substr(done));
+}
+
+bool IsSecretReference(std::string_view value) { return value.starts_with("file:"); }
+
+}  // namespace headrace

@@ -1,0 +1,60 @@
+#include "engine/feed.h"
+
+#include "core/limits.h"
+#include "core/text.h"
+
+namespace headrace {
+
+Result<std::unique_ptr<Journey>> Feed::Next() {
+  if (!source_ended_ && bytes_read_ < pass_.enough_bytes) {
+    HR_ASSIGN(std::unique_ptr<Journey> journey, NextFromSource());
+    if (journey) return journey;
+  }
+  // A replay enters after such steps, and an idle run must not deliver totals of nothing.
+  if (pipeline_.settings.is_replay || (records_read_ == 0 && pipeline_.is_resumable())) return nullptr;
+  return NextResult();
+}
+
+Result<std::unique_ptr<Journey>> Feed::NextFromSource() {
+  const uint64_t every = pipeline_.settings.commit_every;
+  const size_t wanted = every == 0 ? kBatchRecords : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
+  HR_ASSIGN(std::optional<Batch> batch, pipeline_.source->Read(wanted));
+  source_ended_ = !batch;
+  if (source_ended_) return nullptr;
+  records_read_ += batch->size();
+  bytes_read_ += batch->records.bytes();
+  auto journey = std::make_unique<Journey>(std::move(*batch), pipeline_);
+  journey->ends_commit = every != 0 && journey->batch.size() > 0 && records_read_ % every == 0;
+  return journey;
+}
+
+Result<std::unique_ptr<Journey>> Feed::NextResult() {
+  for (; draining_ < pipeline_.steps.size(); ++draining_, result_split_.clear()) {
+    const Step& step = *pipeline_.steps[draining_];
+    if (!step.is_set_wide() || !shared_[draining_]) continue;
+    const bool is_resumable = pipeline_.is_resumable();
+    if (result_split_.empty()) {
+      HR_TRY(settle_());
+      // A filter's result replaces the last one, dead letters and all.
+      result_split_ = is_resumable ? UniqueId() : fmt::format("result {}", draining_);
+      result_rows_ = 0;
+    }
+    std::optional<Records> part;
+    HR_TRY(shared_[draining_]->Use(std::nullopt, pulse_, [&](StepWorker& worker) -> Status {
+      HR_ASSIGN(part, worker.Drain(pulse_));
+      return {};
+    }));
+    if (!part) continue;
+
+    Batch batch{.split = result_split_, .split_name = "the result of " + step.name(), .records = std::move(*part), .first_step = draining_ + 1};
+    batch.origins.resize(batch.records.size());
+    for (Origin& origin : batch.origins) origin.record = ++result_rows_;
+    if (!is_resumable) batch.end = Position{Position::kAllRecords};
+    auto journey = std::make_unique<Journey>(std::move(batch), pipeline_);
+    journey->is_derived = true;
+    return journey;
+  }
+  return nullptr;
+}
+
+}  // namespace headrace

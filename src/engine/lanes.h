@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/committer.h"
+#include "engine/run.h"
+
+namespace headrace {
+
+/// One trip through the source.
+struct Pass {
+  /// Makes it a rehearsal, which goes only as far as this stage and delivers nothing.
+  std::optional<size_t> goal{};
+  /// A rehearsal can stop once it has read this much.
+  uint64_t enough_bytes = UINT64_MAX;
+  /// False if the pass may have to be taken back whole.
+  bool may_commit_early = true;
+};
+
+struct PassResult {
+  Counts counts{};
+  bool read_everything = false;
+  /// Of a rehearsal: the last rows that reached its goal.
+  std::shared_ptr<const Rows> rows{};
+};
+
+/// The source is open. A pass that is no rehearsal ends with a commit.
+Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer, const Pass& pass);
+
+}  // namespace headrace

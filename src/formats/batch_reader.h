@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/batch.h"
+#include "formats/framer.h"
+
+namespace headrace {
+
+/// The end of a record in a file.
+struct Bookmark {
+  uint64_t records = 0;
+  /// In the decoded text. For a binary file, which is known only as a whole, its size.
+  uint64_t offset = 0;
+  Framer::State framer{};
+  /// Of all that is before `offset`.
+  std::string hash{};
+};
+
+/// Reads one file into batches.
+class BatchReader {
+ public:
+  static constexpr size_t kHeadBytes = 4096;
+
+  virtual ~BatchReader() = default;
+
+  /// The first kHeadBytes of the content, or all of it. For files, which never keep us waiting.
+  virtual Result<std::string_view> Head() = 0;
+
+  /// Before any Read: moves to `bookmark`. False if the content up to there is not what it was, or
+  /// if the last record has been continued.
+  virtual Result<bool> SkipTo(const Bookmark& bookmark) = 0;
+
+  /// Fills in the batch's records, origins and unreadable records. It stays empty when a pipe is
+  /// idle.
+  virtual Status Read(size_t max_records, Batch& batch) = 0;
+
+  virtual bool finished() const = 0;
+  virtual Bookmark bookmark() const = 0;
+  virtual const File& file() const = 0;
+  /// How much of the file itself the batches so far account for.
+  virtual uint64_t bytes_read() const = 0;
+  /// After a Read: what the user should know about how the file was understood, if anything.
+  virtual std::string note() const { return {}; }
+};
+
+}  // namespace headrace

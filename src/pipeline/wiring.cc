@@ -1,0 +1,79 @@
+#include "pipeline/wiring.h"
+
+#include "core/rows_module.h"
+
+namespace headrace {
+
+Wiring::End Wiring::Attach(End from, std::unique_ptr<Step> step) {
+  const Shape shape = step->output_shape();
+  pipeline_.steps.push_back(std::move(step));
+  pipeline_.inputs.push_back(from.node);
+  return {pipeline_.steps.size(), shape};
+}
+
+Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
+  while (from.shape != shape) {
+    if (!conversions_.contains(from.node)) {
+      HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+      if (from.shape == Shape::kRows) {
+        conversions_[from.node] = Attach(from, module->NewToMessages());
+      } else {
+        HR_ASSIGN(auto to_rows, module->NewToRows(from.shape, nullptr));
+        HR_ASSIGN(conversions_[from.node], CheckColumnsForSink(Attach(from, std::move(to_rows))));
+      }
+    }
+    from = conversions_[from.node];
+  }
+  return from;
+}
+
+Result<Wiring::End> Wiring::CheckColumnsForSink(End rows) {
+  if (rows.shape != Shape::kRows || unchecked_step_.empty()) return rows;
+  HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+  return Attach(rows, module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, "")));
+}
+
+Status Wiring::DeclareSchema(const Setting& schema) {
+  HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source") : module->NewToRows(end_.shape, &schema));
+  end_ = Attach(end_, std::move(step));
+  return {};
+}
+
+Status Wiring::AddStep(std::unique_ptr<Step> step, const Setting* columns) {
+  HR_ASSIGN(end_, Convert(end_, step->input_shape()));
+  const std::string name = step->name();
+  if (!columns_for_sink_.empty()) unchecked_step_ = name;
+  for (std::string& column : step->columns_for_sink()) columns_for_sink_.push_back(std::move(column));
+  end_ = Attach(end_, std::move(step));
+  if (columns != nullptr) {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    HR_ASSIGN(auto declared, end_.shape == Shape::kRows ? module->NewDeclaredColumns(*columns, name) : module->NewToRows(end_.shape, columns));
+    end_ = Attach(end_, std::move(declared));
+  }
+  HR_ASSIGN(end_, CheckColumnsForSink(end_));
+  return {};
+}
+
+Status Wiring::ConnectSinks(const std::vector<const Setting*>& conditions) {
+  std::vector<size_t> inputs;
+  for (size_t i = 0; i < conditions.size(); ++i) {
+    const Shape shape = pipeline_.sinks[i]->shape();
+    End end = end_;
+    if (conditions[i] != nullptr) {
+      // Messages that stay messages keep their bytes.
+      if (shape == Shape::kRows || end.shape == Shape::kCsv) {
+        HR_ASSIGN(end, Convert(end, Shape::kRows));
+      }
+      HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+      HR_ASSIGN(auto condition, module->NewCondition(*conditions[i], end.shape));
+      end = Attach(end, std::move(condition));
+    }
+    HR_ASSIGN(end, Convert(end, shape));
+    inputs.push_back(end.node);
+  }
+  pipeline_.inputs.insert(pipeline_.inputs.end(), inputs.begin(), inputs.end());
+  return {};
+}
+
+}  // namespace headrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/pipeline.h"
+
+namespace headrace {
+
+/// Joins a pipeline's steps and sinks, and converts records wherever the next stage needs another
+/// Shape. A pipeline that never has rows does not load their module.
+class Wiring {
+ public:
+  Wiring(Pipeline& pipeline, Shape source_shape) : pipeline_(pipeline), end_{0, source_shape} {}
+
+  /// Before any step.
+  Status DeclareSchema(const Setting& schema);
+  /// `columns` is the step's declaration of its output, or null.
+  Status AddStep(std::unique_ptr<Step> step, const Setting* columns);
+  /// After all the steps: connects the pipeline's sinks, each with its `when` or null.
+  Status ConnectSinks(const std::vector<const Setting*>& conditions);
+
+ private:
+  struct End {
+    size_t node;
+    Shape shape;
+  };
+
+  End Attach(End from, std::unique_ptr<Step> step);
+  Result<End> Convert(End from, Shape shape);
+  Result<End> CheckColumnsForSink(End rows);
+
+  Pipeline& pipeline_;
+  End end_;
+  /// By the node that they start from, so that sinks share one.
+  std::map<size_t, End> conversions_;
+  std::vector<std::string> columns_for_sink_;
+  /// The last step that could have lost them, if they have not been checked since.
+  std::string unchecked_step_;
+};
+
+}  // namespace headrace

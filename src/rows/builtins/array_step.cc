@@ -1,0 +1,130 @@
+#include "rows/builtins/array_step.h"
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.h"
+#include "rows/builtins/builtins.h"
+#include "rows/builtins/nested.h"
+
+namespace headrace {
+namespace {
+
+void AppendSetting(const Setting& setting, std::string& out) {
+  out += fmt::format("{}={}(", setting.key, setting.text);
+  for (const Setting& child : setting.children) AppendSetting(child, out);
+  out += ')';
+}
+
+/// Keeps the first failure of each row, and takes those rows out.
+Result<StructPtr> RemoveFailed(const StructPtr& rows, StepOutput& output) {
+  std::vector<Failure>& failures = output.failures;
+  std::ranges::stable_sort(failures, {}, &Failure::row);
+  failures.erase(std::ranges::unique(failures, {}, &Failure::row).begin(), failures.end());
+  std::vector<uint32_t> kept;
+  for (uint32_t row = 0; row < output.parents.size(); ++row) {
+    const uint32_t parent = output.parents[row];
+    if (std::ranges::binary_search(failures, parent, {}, &Failure::row)) continue;
+    output.parents[kept.size()] = parent;
+    kept.push_back(row);
+  }
+  output.parents.resize(kept.size());
+  HR_ASSIGN(const ArrayPtr rest, TakeRows(*rows, kept));
+  return AsStruct(rest);
+}
+
+class RequiredColumnsWorker final : public StepWorker {
+ public:
+  RequiredColumnsWorker(std::vector<std::string> columns, std::string owner)
+      : columns_(std::move(columns)), owner_(std::move(owner)) {}
+
+  Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
+    if (!input.rows) return {};
+    const arrow::Schema& schema = *input.rows->batch()->schema();
+    for (const std::string& column : columns_) {
+      if (!schema.GetAllFieldIndices(column).empty()) continue;
+      return BadUsage("the step {} loses the column `{}`, which the sink needs to apply changes",
+                      owner_, column)
+          .Hint("keep {} in every step after cdc", Join(columns_, ", "));
+    }
+    output.records = input;
+    output.done = input.size();
+    output.parents.resize(output.done);
+    std::iota(output.parents.begin(), output.parents.end(), 0);
+    return {};
+  }
+
+ private:
+  std::vector<std::string> columns_;
+  std::string owner_;
+};
+
+class RequiredColumnsStep final : public BuiltinStep {
+ public:
+  RequiredColumnsStep(std::vector<std::string> columns, const std::string& owner)
+      : BuiltinStep(owner, {}, {}), columns_(std::move(columns)) {}
+
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    return std::make_unique<RequiredColumnsWorker>(columns_, name());
+  }
+
+ private:
+  std::vector<std::string> columns_;
+};
+
+}  // namespace
+
+BuiltinStep::BuiltinStep(std::string name, OptionTable table, Options options)
+    : name_(std::move(name)), options_(std::move(options)) {
+  std::string settings = name_;
+  for (const Option& option : table) {
+    if (option.type != OptionType::kSecret) AppendSetting(options_.Nested(option.name), settings);
+  }
+  version_ = Fingerprint(settings);
+}
+
+Status ArrayWorker::Process(const Records& input, StepOutput& output, const Pulse& pulse) {
+  if (!input.rows) return {};
+  const arrow::RecordBatch& batch = *input.rows->batch();
+  if (!input_schema_ || !input_schema_->Equals(*batch.schema())) {
+    input_schema_ = nullptr;
+    input_type_ = arrow::struct_(batch.schema()->fields());
+    HR_TRY(Bind(*input_type_));
+    input_schema_ = batch.schema();
+  }
+  output.parents.resize(batch.num_rows());
+  std::iota(output.parents.begin(), output.parents.end(), 0);
+  const auto rows =
+      std::make_shared<arrow::StructArray>(input_type_, batch.num_rows(), batch.columns());
+  HR_ASSIGN(StructPtr result, Apply(rows, output, pulse));
+  output.done = batch.num_rows();
+  if (!result) {
+    output.parents.clear();
+    output.failures.clear();
+    return {};
+  }
+  if (!output.failures.empty()) {
+    HR_ASSIGN(result, RemoveFailed(result, output));
+  }
+  // One pointer for as long as the schema lasts makes later steps' checks free.
+  SchemaPtr schema = arrow::schema(result->type()->fields());
+  if (!output_schema_ || !output_schema_->Equals(*schema)) output_schema_ = std::move(schema);
+  output.records =
+      ToRecords(arrow::RecordBatch::Make(output_schema_, result->length(), result->fields()));
+  return {};
+}
+
+std::vector<Component<Step>> ArrayStepComponents() {
+  return {FlattenComponent(), ExplodeComponent(), ParseJsonComponent(),
+          MaskComponent(),    CdcComponent(),     EmbedComponent()};
+}
+
+std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns,
+                                             const std::string& owner) {
+  return std::make_unique<RequiredColumnsStep>(std::move(columns), owner);
+}
+
+}  // namespace headrace

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "formats/row_formats.h"
+
+namespace headrace {
+
+/// Reads through it once, to list its members.
+Result<std::unique_ptr<Archive>> OpenArchiveFile(const fs::path& path);
+
+}  // namespace headrace
