@@ -9,7 +9,7 @@
 
 #include "catalog/dead_letter.h"
 
-namespace SQLite {
+namespace SQLite {  // NOLINT(readability-identifier-naming)
 class Database;
 }  // namespace SQLite
 

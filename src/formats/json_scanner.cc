@@ -115,8 +115,11 @@ JsonScanner::Outcome JsonScanner::Scan(std::string_view json) {
   was_rescanned_ = outcome_ == Outcome::kValid && keys_respelt_;
   if (was_rescanned_) {
     // Keys were compared in their old spelling.
+    const bool had_unusual_number = unusual_numbers_ > 0;
     first_pass_.swap(rewritten_);
     ScanOnce({first_pass_.data(), text_.size()});
+    // The sign of a zero is gone by now, wherever it was.
+    for (Member& member : members_) member.has_unusual_number |= had_unusual_number;
   }
   return outcome_;
 }
@@ -129,7 +132,8 @@ JsonScanner::Outcome JsonScanner::ScanCopy(std::string_view json) {
 void JsonScanner::ScanOnce(std::string_view json) {
   input_ = text_ = json;
   outcome_ = Outcome::kValid;
-  long_numbers_ = 0;
+  unusual_numbers_ = 0;
+  has_long_number_ = false;
   irregular_ = keys_respelt_ = false;
   rewritten_size_ = 0;
   uncopied_ = last_respelt_ = json.begin();
@@ -141,7 +145,7 @@ void JsonScanner::ScanOnce(std::string_view json) {
 
   const char* p = Value(Space(json.begin()), 0, kRoot);
   if (p == nullptr) return;
-  members_[kRoot] = {0, 0, Offset(p), long_numbers_ > 0};
+  members_[kRoot] = {0, 0, Offset(p), unusual_numbers_ > 0};
   if (p = Space(p); p != json.end()) {
     Fault(p);
   } else if (uncopied_ != json.begin()) {
@@ -285,8 +289,10 @@ const char* JsonScanner::Number(const char* p) {
   NumberBuffer buffer;
   const std::string_view literal(begin, p);
   if (const auto canonical = CanonicalNumber(literal, buffer); !canonical) {
-    ++long_numbers_;
+    has_long_number_ = true;
+    ++unusual_numbers_;
   } else if (*canonical != literal) {
+    unusual_numbers_ += *begin == '-' && *canonical == "0" ? 1 : 0;
     Rewrite(begin, p, *canonical);
   }
   return p;
@@ -379,7 +385,7 @@ template <bool kSelecting>
     p = Space(p + 1);
     const uint32_t child = kSelecting ? FindWanted(wanted, hash, key) : kNotWanted;
     const uint32_t value_offset = child == kNotWanted ? 0 : Offset(p);
-    const uint32_t long_before = kSelecting ? long_numbers_ : 0;
+    const uint32_t unusual_before = kSelecting ? unusual_numbers_ : 0;
     if (*p == '"') {
       specials &= specials - 1;
       specials &= specials - 1;
@@ -391,7 +397,7 @@ template <bool kSelecting>
     }
     if (p == nullptr) return nullptr;
     if (child != kNotWanted)
-      members_[child] = {key_offset, value_offset, Offset(p), long_numbers_ != long_before};
+      members_[child] = {key_offset, value_offset, Offset(p), unusual_numbers_ != unusual_before};
 
     if (*p != ',') {
       p = Space(p);

@@ -26,7 +26,8 @@ class JsonScanner {
     uint32_t key = 0;    ///< Its key's opening quote.
     uint32_t value = 0;  ///< Its value's first byte.
     uint32_t end = 0;    ///< Just past its value; 0 if the record does not have it.
-    bool has_long_number = false;
+    /// It holds a long number, or a negative zero that text() spells without its sign.
+    bool has_unusual_number = false;
 
     bool found() const { return end != 0; }
   };
@@ -50,7 +51,7 @@ class JsonScanner {
     return outcome_ == Outcome::kValid && rewritten_size_ == 0 && !was_rescanned_;
   }
   /// Whether any number keeps digits that a double would not.
-  bool has_long_number() const { return long_numbers_ > 0; }
+  bool has_long_number() const { return has_long_number_; }
   /// Whether text() can still differ from JavaScript's: keys repeat, integer keys are out of
   /// JavaScript's order, or a string has half a surrogate pair. members() is then not reliable.
   bool is_irregular() const { return irregular_; }
@@ -106,7 +107,8 @@ class JsonScanner {
   std::string_view text_;
   Outcome outcome_ = Outcome::kValid;
   size_t fault_offset_ = 0;
-  uint32_t long_numbers_ = 0;
+  bool has_long_number_ = false;
+  uint32_t unusual_numbers_ = 0;
   bool irregular_ = false;
 
   /// The input up to `uncopied_`, with its changes.

@@ -168,3 +168,9 @@ def test_kept_for_a_later_record(headrace, fast_path):
     script = udf("r.before = last; last = r.n;", "var last = null;")
     result = headrace.apply(script, [spell(ONE), '{"n":1}'], fast_path=fast_path)
     assert result.expect(DONE).lines[1] == spell('{"n":1,"before":BIG}')
+
+
+def test_ordinary_twin_of_a_long_decimal_is_left_alone(headrace, fast_path):
+    line = '{"a":0.10000000000000001,"b":0.1,"c":1.00000000000000000001,"d":1}'
+    result = headrace.apply(udf("r.x = r.a + r.c > 1;"), [line], fast_path=fast_path)
+    assert result.expect(DONE).lines == [line[:-1] + ',"x":true}']

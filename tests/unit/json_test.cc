@@ -403,8 +403,8 @@ TEST(JsonScanner, TellsWhichMembersHaveLongNumbers) {
   ASSERT_EQ(scanner.ScanCopy(R"({"huge": [1E999], "plain": 1.0, "other": 9007199254740993})"),
             Outcome::kValid);
   EXPECT_EQ(scanner.text(), R"({"huge":[1E999],"plain":1,"other":9007199254740993})");
-  EXPECT_TRUE(scanner.members()[huge].has_long_number);
-  EXPECT_FALSE(scanner.members()[plain].has_long_number);
+  EXPECT_TRUE(scanner.members()[huge].has_unusual_number);
+  EXPECT_FALSE(scanner.members()[plain].has_unusual_number);
 }
 
 }  // namespace

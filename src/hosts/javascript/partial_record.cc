@@ -49,7 +49,7 @@ bool PartialRecord::Scan(std::string_view record) {
         kind = first == '"' && ValueOf(slot).find('\\') != std::string_view::npos ? kJson : kValue;
       }
       // Plain V8 is where such numbers are followed through the code.
-      if (member.has_long_number && kind != kPartial) return false;
+      if (member.has_unusual_number && kind != kPartial) return false;
     }
     kinds_[slot] = kind;
   }

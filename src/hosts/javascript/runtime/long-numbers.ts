@@ -31,11 +31,16 @@ const REMEMBERED_VALUES = 100_000;
 
 const { rawJSON } = JSON as unknown as { rawJSON: (text: string) => unknown };
 
+function isLongInteger({ digits, value }: LongNumber): boolean {
+  return !Number.isSafeInteger(value) && /^-?\d+$/.test(digits);
+}
+
 export class LongNumbers {
   private readonly natives: Natives;
   private readonly mode: BigNumbers;
   /** By the value that the code saw, then by digits. */
   private readonly seen = new Map<unknown, Map<string, LongNumber[]>>();
+  private readonly decimalsSeen: unknown[] = [];
   private lastRead: LongNumber | undefined;
 
   constructor(natives: Natives, mode: BigNumbers) {
@@ -54,6 +59,8 @@ export class LongNumbers {
   forget(keepsValues: boolean): void {
     if (this.seen.size === 0) return;
     if (!keepsValues) this.seen.clear();
+    // A decimal is the same double as some ordinary number, which later records may well hold.
+    for (const value of this.decimalsSeen.splice(0)) this.seen.delete(value);
     for (const value of this.seen.keys()) {
       if (this.seen.size <= REMEMBERED_VALUES) break;
       this.seen.delete(value);
@@ -63,6 +70,7 @@ export class LongNumbers {
   /** For text that has a long number. */
   parse(text: string, reviver: unknown): unknown {
     const numbers: LongNumber[] = [];
+    const ordinary: LongNumber[] = [];
     const see = (digits: string, value: number): unknown => {
       if (this.mode === "string") return digits;
       return this.mode === "bigint" && /^-?\d+$/.test(digits) ? BigInt(digits) : value;
@@ -78,11 +86,15 @@ export class LongNumbers {
         typeof reviver === "function" ? reviver.call(this, key, value, context) : value;
       if (isLong && revived === value && typeof value !== "bigint") {
         numbers.push({ holder: this, key, digits, value, reads: 0 });
+      } else if (!isLong && digits !== undefined && revived === value) {
+        ordinary.push({ holder: this, key, digits: String(value), value, reads: 0 });
       }
       return revived;
     };
     const result: unknown = nativeParse(text, visit);
-    for (const number of numbers) {
+    // An ordinary number that is the same double as a long one must not be taken for its copy.
+    const longValues = new Set(numbers.map(({ value }) => value));
+    for (const number of [...numbers, ...ordinary.filter(({ value }) => longValues.has(value))]) {
       number.isAlsoText = texts.has(number.digits);
       this.watch(number);
     }
@@ -145,6 +157,7 @@ export class LongNumbers {
       if (stale >= 0) alike[stale] = number;
       else if (!alike.some((other) => other.key === number.key)) alike.push(number);
     }
+    if (number.reads === 1 && !isLongInteger(number)) this.decimalsSeen.push(number.value);
     this.lastRead = number;
     return number.value;
   }
@@ -182,9 +195,10 @@ export class LongNumbers {
         : value;
 
     // The code could also have computed a small whole number.
-    const other = Number.isSafeInteger(value)
-      ? String(value)
-      : candidates.find(({ digits }) => digits !== first.digits)?.digits;
+    const other =
+      Number.isSafeInteger(value) && first.digits !== String(value)
+        ? String(value)
+        : candidates.find(({ digits }) => digits !== first.digits)?.digits;
     if (other !== undefined) {
       this.natives.reject(
         `cannot tell whether \`${key}\` is ${first.digits} or ${other}: JavaScript sees both as ${String(value)}`,
