@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/batch.h"
 #include "formats/framer.h"
@@ -41,8 +42,8 @@ class BatchReader {
   virtual const File& file() const = 0;
   /// How much of the file itself the batches so far account for.
   virtual uint64_t bytes_read() const = 0;
-  /// After a Read: what the user should know about how the file was understood, if anything.
-  virtual std::string note() const { return {}; }
+  /// After a Read: what the user has yet to be told about how the file was understood.
+  virtual std::vector<std::string> TakeNotes() { return {}; }
 };
 
 }  // namespace headrace

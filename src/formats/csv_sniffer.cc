@@ -187,7 +187,8 @@ class Sniffer {
                     .date_order = options_.date_order,
                     .null_text = options_.null_text};
     start.first_line = has_header() ? first.last_line + 1 : first.line;
-    if (has_header() && columns > 1) start.header = first.text;
+    if (!options_.header_line && columns > 1) start.header = first.text;
+    start.header_line = first.line;
   }
 
   static std::vector<std::string> DistinctNames(std::vector<std::string> names) {

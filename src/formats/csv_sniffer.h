@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,16 +45,15 @@ struct CsvStart {
   CsvLayout layout;
   /// The first line after the header.
   uint64_t first_line = 1;
-  /// The header as it is written, if a row that equals it can only be a repeat of it.
+  /// The header as it is written, if rows that equal it are to be taken for repeats of it.
   std::string header;
+  uint64_t header_line = 0;
   /// For the user, if lines were left out or the separator is in doubt.
   std::string note;
 
-  /// Whether a row holds no data: it is blank, is all separators, or repeats the header.
-  bool IsFiller(std::string_view row) const {
-    const auto* p = row.begin();
-    while (p != row.end() && (*p == syntax.separator || *p == ' ' || *p == '\t')) ++p;
-    return p == row.end() || (row.size() == header.size() && row[0] == header[0] && row == header);
+  /// Whether a row has nothing but separators and spaces.
+  bool IsBlank(std::string_view row) const {
+    return std::ranges::all_of(row, [&](char c) { return c == syntax.separator || c == ' ' || c == '\t'; });
   }
 };
 

@@ -85,6 +85,7 @@ Status RecordReader::StartCsvFramer() {
     const std::optional<CsvSample> sample = TakeCsvSample(carry_, stream_.at_end());
     if (!sample) continue;
     HR_ASSIGN(csv_, SniffCsv(*sample, format_, csv_options_, stream_.file().name()));
+    if (!csv_.note.empty()) notes_.push_back(csv_.note);
     framer_.emplace(csv_.syntax, csv_.first_line);
     if (!csv_.layout.names.empty()) {
       csv_layout_ = std::make_shared<const std::string>(csv_.layout.ToText());
@@ -125,6 +126,7 @@ Result<bool> RecordReader::SkipTo(const Bookmark& bookmark) {
   }
   if (bookmark_.offset != bookmark.offset || this->bookmark().hash != bookmark.hash) return false;
   bookmark_ = bookmark;
+  notes_.clear();
   framer_->state() = bookmark.framer;
   if (carry_.empty() || bookmark.records == 0 || framer_->format() == Format::kJson) return true;
   return carry_.front() == '\n' || carry_.front() == '\r';
@@ -206,8 +208,14 @@ Status RecordReader::FrameCsv(Window& window, size_t max_records, Batch& batch) 
       break;
     }
     window.framed = *record_begin_ + size;
-    if (csv_.IsFiller(Content(rest.substr(0, size), format_))) {
+    const std::string_view row = Content(rest.substr(0, size), format_);
+    if (csv_.IsBlank(row)) {
       record_begin_.reset();
+    } else if (row == csv_.header) {
+      record_begin_.reset();
+      if (std::exchange(has_repeated_header_, true)) continue;
+      notes_.push_back(fmt::format("line {} of {} repeats the header, and such lines are left out; source.header={} keeps them",
+                                   record_line_, file().name(), csv_.header_line));
     } else {
       HR_TRY(AddRecord(window, window.framed, batch));
     }
@@ -299,6 +307,7 @@ Status RecordReader::Seal(Window& window, Batch& batch) {
     batch.records.messages.buffer = std::move(window.buffer);
   }
   batch.records.messages.should_be_json = format_ != Format::kText;
+  batch.records.messages.are_lines = format_ == Format::kText;
   SetAsideBadText(batch);
   return {};
 }

@@ -28,7 +28,7 @@ class RecordReader final : public BatchReader {
   Bookmark bookmark() const override;
   const File& file() const override { return stream_.file(); }
   uint64_t bytes_read() const override { return stream_.bytes_read(); }
-  std::string note() const override { return csv_.note; }
+  std::vector<std::string> TakeNotes() override { return std::exchange(notes_, {}); }
 
  private:
   /// Text being framed into one batch.
@@ -66,6 +66,8 @@ class RecordReader final : public BatchReader {
   CsvOptions csv_options_;
   CsvStart csv_;
   std::shared_ptr<const std::string> csv_layout_;
+  bool has_repeated_header_ = false;
+  std::vector<std::string> notes_;
 
   /// Text after the last whole record, and how much of it the framer has seen.
   std::string carry_;

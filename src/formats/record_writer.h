@@ -15,7 +15,7 @@ struct FileLayout {
   Compression compression;
   // For CSV:
   char separator = ',';
-  bool escapes_formulas = true;
+  bool escapes_formulas = false;
   /// For Arrow: the variant that can be read before it ends.
   bool is_stream = false;
   /// The size at which another file should begin.

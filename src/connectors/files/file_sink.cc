@@ -38,7 +38,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {.name = "escape_formulas",
      .type = OptionType::kBoolean,
      .help = "For CSV and TSV: puts `'` before text that a spreadsheet would run as a formula.",
-     .default_value = "true"},
+     .default_value = "false"},
 });
 
 Result<Compression> ChooseCompression(const Options& options, Format format, Compression by_name) {

@@ -107,7 +107,7 @@ class FileSource final : public Source {
     }
     Batch batch{.split = split_, .split_name = reader_->file().name()};
     HR_TRY(reader_->Read(max_records, batch));
-    if (!quiet_ && !is_introduced_ && batch.size() > 0) Introduce(batch);
+    if (!quiet_) Report(batch);
     batch.source_bytes = reader_->bytes_read() - bytes_counted_;
     bytes_counted_ += batch.source_bytes;
     if (total_bytes_) batch.end = CurrentPosition();
@@ -123,13 +123,6 @@ class FileSource final : public Source {
     std::string split;  ///< Empty for a new file.
     Bookmark from{};
   };
-
-  Status RequireInput() const {
-    std::error_code ignored;
-    const fs::path path = options_.Path("path");
-    if (!files_.empty() || fs::is_directory(path, ignored)) return {};
-    return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
-  }
 
   Format FormatByName(const fs::path& path) const {
     return format_.value_or(KindOfFile(path).format.value_or(Format::kJsonLines));
@@ -163,7 +156,6 @@ class FileSource final : public Source {
       HR_ASSIGN(input, Rewound(kept_stream_));
     }
     bytes_counted_ = 0;
-    is_introduced_ = false;
     HR_ASSIGN(reader_, opener_.Open(std::move(input), format, false));
     return {};
   }
@@ -218,11 +210,10 @@ class FileSource final : public Source {
     return SystemError("open", DisplayPath(input.path));
   }
 
-  /// Tells the user about the file in hand, when its first records are in `batch`.
-  void Introduce(const Batch& batch) {
-    is_introduced_ = true;
-    if (const std::string note = reader_->note(); !note.empty() && !resumed_) Log("note: {}", note);
-    if (!resumed_ || batch.origins.empty()) return;
+  /// Tells the user what reading `batch` has shown about the file in hand.
+  void Report(const Batch& batch) {
+    for (const std::string& note : reader_->TakeNotes()) Log("note: {}", note);
+    if (batch.origins.empty() || !std::exchange(is_resuming_, false)) return;
     const auto [record, line] = batch.origins.front();
     Log("resuming {} at {} {}", batch.split_name, line > 0 ? "line" : "record", WithCommas(line > 0 ? line : record));
   }
@@ -236,8 +227,7 @@ class FileSource final : public Source {
     stamp_ = stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
     HR_ASSIGN(reader_, OpenReader(next.file));
     HR_ASSIGN(head_, reader_->Head());
-    is_introduced_ = false;
-    resumed_ = next.from.offset > 0;
+    is_resuming_ = next.from.offset > 0;
     path_ = next.file.path;
     bytes_counted_ = 0;
     split_ = next.split;
@@ -246,7 +236,7 @@ class FileSource final : public Source {
           fmt::format("{}\n{}\n{}", path_, head_.substr(0, kIdentifyingBytes), attempt));
       if (taken_splits_.insert(split_).second) break;
     }
-    if (!resumed_) return {};
+    if (!is_resuming_) return {};
 
     HR_ASSIGN(const bool is_intact, reader_->SkipTo(next.from));
     if (!is_intact) return Failed("{} changed during the run", DisplayPath(path_));
@@ -286,8 +276,7 @@ class FileSource final : public Source {
   std::string_view head_;
   std::string stamp_;
   uint64_t bytes_counted_ = 0;
-  bool resumed_ = false;
-  bool is_introduced_ = false;
+  bool is_resuming_ = false;
 };
 
 Result<std::unique_ptr<Source>> Make(const Options& options) {

@@ -47,50 +47,6 @@ arrow::FieldVector ReplaceFields(const arrow::FieldVector& fields, const TypeRul
   return replaced;
 }
 
-TypePtr PlainType(const TypePtr& type) {
-  switch (type->id()) {
-    case Type::DICTIONARY:
-      return PlainType(static_cast<const arrow::DictionaryType&>(*type).value_type());
-    case Type::EXTENSION:
-      if (IsJsonText(*type)) return arrow::extension::json();
-      if (IsExtension(*type, "arrow.uuid")) return arrow::utf8();
-      return PlainType(static_cast<const arrow::ExtensionType&>(*type).storage_type());
-    case Type::LARGE_STRING:
-    case Type::STRING_VIEW:
-      return arrow::utf8();
-    case Type::LARGE_BINARY:
-    case Type::BINARY_VIEW:
-    case Type::FIXED_SIZE_BINARY:
-      return arrow::binary();
-    case Type::LARGE_LIST:
-    case Type::FIXED_SIZE_LIST:
-    case Type::LIST_VIEW:
-    case Type::LARGE_LIST_VIEW:
-      return arrow::list(type->field(0)->type());
-    case Type::HALF_FLOAT:
-      return arrow::float32();
-    case Type::DECIMAL32:
-    case Type::DECIMAL64:
-    case Type::DECIMAL256: {
-      const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
-      if (decimal.precision() > arrow::Decimal128Type::kMaxPrecision) return arrow::utf8();
-      return arrow::decimal128(decimal.precision(), decimal.scale());
-    }
-    case Type::DATE64:
-      return arrow::date32();
-    case Type::TIME32:
-      return arrow::time64(arrow::TimeUnit::MICRO);
-    case Type::DURATION:
-      return arrow::int64();
-    case Type::TIMESTAMP: {
-      const auto& timestamp = static_cast<const arrow::TimestampType&>(*type);
-      return arrow::timestamp(timestamp.unit(), timestamp.timezone().empty() ? "" : "UTC");
-    }
-    default:
-      return type;
-  }
-}
-
 Status CheckFields(const arrow::FieldVector& fields, const std::string& prefix) {
   std::set<std::string_view> names;
   for (const auto& field : fields) {
@@ -172,11 +128,7 @@ Result<ArrayPtr> Spell(const arrow::Array& array, void (*append)(const arrow::Ar
 }
 
 void AppendUuid(const arrow::Array& array, int64_t index, std::string& out) {
-  const uint8_t* bytes = static_cast<const arrow::FixedSizeBinaryArray&>(array).GetValue(index);
-  for (int i = 0; i < 16; ++i) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) out += '-';
-    fmt::format_to(std::back_inserter(out), "{:02x}", bytes[i]);
-  }
+  out += SpellUuid(static_cast<const arrow::FixedSizeBinaryArray&>(array).GetView(index));
 }
 
 Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type) {
@@ -221,6 +173,65 @@ Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type) {
 }  // namespace
 
 bool IsJsonText(const arrow::DataType& type) { return IsExtension(type, "arrow.json"); }
+
+std::string SpellUuid(std::string_view bytes) {
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    fmt::format_to(std::back_inserter(text), "{:02x}", static_cast<uint8_t>(bytes[i]));
+  }
+  return text;
+}
+
+TypePtr PlainType(const TypePtr& type) {
+  switch (type->id()) {
+    case Type::DICTIONARY:
+      return PlainType(static_cast<const arrow::DictionaryType&>(*type).value_type());
+    case Type::EXTENSION:
+      if (IsJsonText(*type)) return arrow::extension::json();
+      if (IsExtension(*type, "arrow.uuid")) return arrow::utf8();
+      return PlainType(static_cast<const arrow::ExtensionType&>(*type).storage_type());
+    case Type::LARGE_STRING:
+    case Type::STRING_VIEW:
+      return arrow::utf8();
+    case Type::LARGE_BINARY:
+    case Type::BINARY_VIEW:
+    case Type::FIXED_SIZE_BINARY:
+      return arrow::binary();
+    case Type::LARGE_LIST:
+    case Type::FIXED_SIZE_LIST:
+    case Type::LIST_VIEW:
+    case Type::LARGE_LIST_VIEW:
+      return arrow::list(type->field(0)->type());
+    case Type::HALF_FLOAT:
+      return arrow::float32();
+    case Type::DECIMAL32:
+    case Type::DECIMAL64:
+    case Type::DECIMAL256: {
+      const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
+      if (decimal.precision() > arrow::Decimal128Type::kMaxPrecision) return arrow::utf8();
+      return arrow::decimal128(decimal.precision(), decimal.scale());
+    }
+    case Type::DATE64:
+      return arrow::date32();
+    case Type::TIME32:
+      return arrow::time64(arrow::TimeUnit::MICRO);
+    case Type::DURATION:
+      return arrow::int64();
+    case Type::TIMESTAMP: {
+      const auto& timestamp = static_cast<const arrow::TimestampType&>(*type);
+      return arrow::timestamp(timestamp.unit(), timestamp.timezone().empty() ? "" : "UTC");
+    }
+    default:
+      return type;
+  }
+}
+
+TypePtr InMillisecondsOrFiner(const TypePtr& type) {
+  if (type->id() != Type::TIMESTAMP) return type;
+  const auto& timestamp = static_cast<const arrow::TimestampType&>(*type);
+  return arrow::timestamp(std::max(timestamp.unit(), arrow::TimeUnit::MILLI), timestamp.timezone());
+}
 
 SchemaPtr ReplaceTypes(const arrow::Schema& schema, const TypeRule& rule) {
   return arrow::schema(ReplaceFields(schema.fields(), rule));

@@ -10,8 +10,16 @@ namespace headrace {
 
 bool IsJsonText(const arrow::DataType& type);
 
+/// Sixteen bytes in their usual five groups of hex digits.
+std::string SpellUuid(std::string_view bytes);
+
 /// Gives the type that is to stand for another.
 using TypeRule = std::function<TypePtr(const TypePtr&)>;
+
+/// The nearest of the types that steps work with. It leaves a type's children as they are.
+TypePtr PlainType(const TypePtr& type);
+/// For formats that have no timestamps in seconds.
+TypePtr InMillisecondsOrFiner(const TypePtr& type);
 
 /// Applies `rule` to every type at every depth, outermost first, and lets every field be null.
 SchemaPtr ReplaceTypes(const arrow::Schema& schema, const TypeRule& rule);

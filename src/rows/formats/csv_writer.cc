@@ -30,10 +30,10 @@ bool IsFormula(std::string_view text) {
 
 class CsvEncoder {
  public:
-  CsvEncoder(const FileLayout& layout, size_t columns) : layout_(layout), is_single_(columns == 1) {
+  CsvEncoder(const FileLayout& layout, size_t columns) : layout_(layout) {
     for (const char c : {layout.separator, '"', '\n', '\r'}) needs_quotes_[static_cast<uint8_t>(c)] = true;
     // With no separator in the header to go by, a reader could take any for it.
-    for (const char c : is_single_ ? kCsvSeparators : "") needs_quotes_[static_cast<uint8_t>(c)] = true;
+    for (const char c : columns == 1 ? kCsvSeparators : "") needs_quotes_[static_cast<uint8_t>(c)] = true;
   }
 
   std::string Header(const std::vector<std::string>& names) {
@@ -49,12 +49,12 @@ class CsvEncoder {
   std::string Rows(const arrow::ArrayVector& columns, int64_t count) {
     out_.reserve(kBatchBytes);
     for (int64_t row = 0; row < count; ++row) {
+      const auto has_value = [&](const ArrayPtr& column) { return column && column->IsValid(row); };
+      // Readers skip a row that has nothing but separators.
+      const bool is_all_null = std::ranges::none_of(columns, has_value);
       for (const ArrayPtr& column : columns) {
-        if (column && column->IsValid(row)) {
-          AppendValue(*column, row);
-        } else if (is_single_) {
-          out_ += "\"\"";  // Readers skip blank lines.
-        }
+        if (has_value(column)) AppendValue(*column, row);
+        if (is_all_null) out_ += "\"\"";
         out_ += layout_.separator;
       }
       out_.back() = '\n';
@@ -86,7 +86,7 @@ class CsvEncoder {
   }
 
   void AppendCell(std::string_view text, std::string_view prefix) {
-    bool is_quoted = text.empty() || (is_single_ && text.front() == ' ');
+    bool is_quoted = text.empty() || IsSpace(text.front());
     for (const char c : text) is_quoted |= needs_quotes_[static_cast<uint8_t>(c)];
     if (is_quoted) out_ += '"';
     if (!prefix.empty()) out_ += prefix;
@@ -99,7 +99,6 @@ class CsvEncoder {
   }
 
   const FileLayout& layout_;
-  bool is_single_;
   std::array<bool, 256> needs_quotes_{};
   std::string json_;
   std::string out_;

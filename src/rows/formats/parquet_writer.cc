@@ -27,9 +27,7 @@ constexpr size_t kSampleValues = 4096;
 
 TypePtr StorableType(const TypePtr& type) {
   if (type->id() == Type::STRUCT && type->num_fields() == 0) return arrow::extension::json();
-  if (type->id() != Type::TIMESTAMP) return type;
-  const auto& timestamp = static_cast<const arrow::TimestampType&>(*type);
-  return arrow::timestamp(std::max(timestamp.unit(), arrow::TimeUnit::MILLI), timestamp.timezone());
+  return InMillisecondsOrFiner(type);
 }
 
 /// In the order of Parquet's columns.

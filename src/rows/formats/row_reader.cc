@@ -28,6 +28,7 @@ Result<std::unique_ptr<RowStream>> OpenStream(const File& file, Format format) {
   const auto open = format == Format::kParquet ? OpenParquet : format == Format::kArrow ? OpenIpc : OpenAvro;
   Result<std::unique_ptr<RowStream>> stream = Guarded("it is damaged", [&] { return open(input); });
   if (stream.ok()) return stream;
+  if (!stream.error().hint.empty()) return CannotRead(file, stream.error());
   return CannotRead(file, stream.error())
       .Hint("the file may be cut short, still being written, or of another format than its name says");
 }
