@@ -10,4 +10,4 @@ include(cmake/targets.cmake)
 add_subdirectory(src)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 
-add_custom_target(headrace-all DEPENDS headrace headrace-javascript headrace-rows)
+add_custom_target(headrace-all DEPENDS headrace headrace-javascript headrace-rows headrace-sql)

@@ -11,7 +11,8 @@ find_package(zstd REQUIRED)
 # For libraries that ship no CMake package.
 function(import_library name file header)
   find_library(${name}_LIBRARY ${file} REQUIRED)
-  find_path(${name}_INCLUDE ${header} PATH_SUFFIXES ${ARGN} REQUIRED)
+  find_path(${name}_INCLUDE ${header} HINTS ${PROJECT_SOURCE_DIR}/.toolchain/include
+            PATH_SUFFIXES ${ARGN} REQUIRED)
   add_library(external::${name} SHARED IMPORTED)
   set_target_properties(external::${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE})
@@ -21,6 +22,7 @@ import_library(archive archive archive.h)
 import_library(arrow arrow arrow/api.h)
 import_library(arrow-compute arrow_compute arrow/compute/api.h)
 import_library(curl curl curl/curl.h)
+import_library(duckdb duckdb duckdb.h)
 import_library(iconv iconv iconv.h)
 import_library(parquet parquet parquet/api/reader.h)
 import_library(sodium sodium sodium.h)

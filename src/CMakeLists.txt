@@ -25,7 +25,11 @@ headrace_target(PROGRAM headrace-javascript
   USES hosts json-scanner external::v8 simdutf::simdutf)
 embed_typescript(headrace-javascript AnalysisBundle hosts/javascript/analysis)
 embed_typescript(headrace-javascript RuntimeBundle hosts/javascript/runtime)
-set_target_properties(headrace-javascript PROPERTIES
+
+headrace_target(PROGRAM headrace-sql
+  SOURCES hosts/sql/database.cc hosts/sql/main.cc hosts/sql/result_types.cc hosts/sql/tables.cc
+  USES hosts external::duckdb)
+set_target_properties(headrace-javascript headrace-sql PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 headrace_target(LIBRARY steps
@@ -65,7 +69,7 @@ target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}
 # The module calls these in the program, which so has one buffer pool and one log.
 set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
 set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
-  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps,connectors)
+  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps,connectors,pipeline)
 
 add_library(headrace-rows MODULE)
 set_target_properties(headrace-rows PROPERTIES

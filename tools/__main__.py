@@ -39,7 +39,7 @@ def build(targets: Sequence[str]) -> None:
 def demo(arguments: Sequence[str]) -> None:
     if arguments:
         raise DevError("demo takes no arguments")
-    RELEASE.build("headrace-all")
+    RELEASE.build("headrace", "headrace-javascript")
     print(f"\n$ {shlex.join(DEMO)}", flush=True)
     run(DEMO)
 

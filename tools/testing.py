@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tools import toolchain
 from tools.build import RELEASE, SANITIZED, BuildTree
 from tools.process import require_all, succeeds
 
@@ -50,6 +51,7 @@ def soak(arguments: Sequence[str]) -> None:
 
 
 def pytest(tree: BuildTree, markers: str, arguments: Sequence[str]) -> bool:
+    toolchain.install_test_requirements()
     # The folder comes from pyproject.toml, so that a path among the arguments narrows the run.
     return succeeds(["python", "-m", "pytest", "-m", markers, *arguments], variables_for(tree))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.process import ROOT, TOOLCHAIN, DevError, announce, output_of, run
+from tools.process import BUILD_ENVIRONMENT, ROOT, TOOLCHAIN, DevError, announce, output_of, run
 
 DUCKDB_PACKAGE = "duckdb@1.4.4"
 DUCKDB_HEADER = "package/src/duckdb/src/include/duckdb.h"
@@ -34,6 +34,17 @@ def install_node_modules(*, development: bool) -> None:
             announce("installing package-lock.json")
             run(["npm", "ci", scope, "--ignore-scripts", "--loglevel=error"])
             stamp.write_text(wanted)
+
+
+def install_test_requirements() -> None:
+    requirements = ROOT / "toolchain/test-requirements.txt"
+    stamp = BUILD_ENVIRONMENT / "test-requirements.installed"
+    with exclusive("pip"):
+        if read_stamp(stamp) != requirements.read_text():
+            announce("installing toolchain/test-requirements.txt")
+            pip = ["python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
+            run([*pip, "--root-user-action=ignore", "--only-binary=:all:", "-r", requirements])
+            stamp.write_text(requirements.read_text())
 
 
 def install_duckdb_header() -> None:

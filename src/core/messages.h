@@ -28,6 +28,8 @@ struct Messages {
   std::vector<Slice> slices;
   /// They come straight from a JSON file, so any that is not JSON is a bad record.
   bool should_be_json = false;
+  /// They come straight from a text file, so as rows they have one column.
+  bool are_lines = false;
 
   size_t size() const { return slices.size(); }
   bool empty() const { return slices.empty(); }

@@ -35,10 +35,14 @@ class Rows {
 /// How a CSV layout begins, and no schema does.
 inline constexpr std::string_view kCsvLayoutPrefix = "csv:";
 
+// The layouts of messages that come straight from a file.
+inline constexpr std::string_view kJsonLayout = "json";
+inline constexpr std::string_view kLinesLayout = "lines";
+
 /// A record as it is stored, in a dead letter or as a sample.
 struct StoredRecord {
   std::string text{};
-  /// What it takes to read `text`: nothing for a message, else a CSV layout or a schema.
+  /// What it takes to read `text`: nothing, one of the layouts above, a CSV layout or a schema.
   std::string layout{};
 
   bool operator==(const StoredRecord&) const = default;
@@ -57,7 +61,9 @@ struct Records {
 
   StoredRecord Store(size_t row) const {
     if (rows) return {rows->Text(row), rows->layout()};
-    return {std::string(messages[row]), csv_layout ? *csv_layout : ""};
+    if (csv_layout) return {std::string(messages[row]), *csv_layout};
+    const std::string_view layout = messages.should_be_json ? kJsonLayout : messages.are_lines ? kLinesLayout : "";
+    return {std::string(messages[row]), std::string(layout)};
   }
 };
 

@@ -19,6 +19,9 @@ Result<Records> Revive(std::span<const StoredRecord> stored) {
   for (const StoredRecord& record : stored) HR_TRY(records.messages.Append(record.text));
   if (stored.empty() || stored.front().layout.empty()) return records;
   const std::string& layout = stored.front().layout;
+  records.messages.should_be_json = layout == kJsonLayout;
+  records.messages.are_lines = layout == kLinesLayout;
+  if (records.messages.should_be_json || records.messages.are_lines) return records;
   if (layout.starts_with(kCsvLayoutPrefix)) {
     records.csv_layout = std::make_shared<const std::string>(layout);
     return records;

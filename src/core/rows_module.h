@@ -11,6 +11,17 @@ namespace headrace {
 
 class RowFormats;
 
+/// How text is to become rows.
+struct RowsWanted {
+  Shape from = Shape::kMessages;
+  /// The user's declaration of the columns, if there is one.
+  const Setting* schema = nullptr;
+  /// Whether that is a step's promise, rather than the description of a source.
+  bool is_of_step = false;
+  /// The step that made text of rows earlier on, if any. Their types are kept where they still fit.
+  const Step* earlier_rows = nullptr;
+};
+
 /// Everything that needs Arrow. Loading its libraries takes longer than a small run of JavaScript
 /// does, so it is a module that only pipelines with rows load.
 class RowsModule {
@@ -23,8 +34,8 @@ class RowsModule {
   virtual const std::vector<Component<Step>>& steps() const = 0;
   virtual const RowFormats& formats() const = 0;
 
-  /// kMessages or kCsv to kRows. `schema` is the user's declaration, if there is one.
-  virtual Result<std::unique_ptr<Step>> NewToRows(Shape from, const Setting* schema) const = 0;
+  /// kMessages or kCsv to kRows.
+  virtual Result<std::unique_ptr<Step>> NewToRows(const RowsWanted& wanted) const = 0;
   /// kRows to kMessages: each row as a JSON object.
   virtual std::unique_ptr<Step> NewToMessages() const = 0;
   /// Checks, casts and orders the output of the step `owner` by its `columns` option.

@@ -77,6 +77,8 @@ class Step {
 
   virtual Shape input_shape() const = 0;
   virtual Shape output_shape() const { return input_shape(); }
+  /// For a step that works on more than one Shape: tells it which its input has.
+  virtual void Expect(Shape /*shape*/) {}
   /// Whether one worker must see all the records, in order.
   virtual bool is_serial() const { return is_set_wide(); }
   /// Whether its result depends on all the rows together. Process then outputs nothing.

@@ -70,7 +70,7 @@ DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
                     .step_index = stage,
                     .error = failure.error,
                     .original = reentry != nullptr ? reentry->original : batch.records.Store(row)};
-  if (StoredRecord input = InputOf(stage).Store(failure.row); input != letter.original) letter.input = std::move(input);
+  if (StoredRecord input = InputOf(stage).Store(failure.row); input.text != letter.original.text || (InputOf(stage).rows && input != letter.original)) letter.input = std::move(input);
   if (stage < steps.size()) letter.step = pipeline_.steps[stage]->name();
   // A sink, or a step that has no code, fails on what the nearest code before it made.
   for (size_t at = stage < steps.size() ? stage + 1 : pipeline_.InputNode(stage); at > 0 && letter.code_version.empty();

@@ -17,8 +17,9 @@ Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());
       if (from.shape == Shape::kRows) {
         conversions_[from.node] = Attach(from, module->NewToMessages());
+        earlier_rows_ = pipeline_.steps.back().get();
       } else {
-        HR_ASSIGN(auto to_rows, module->NewToRows(from.shape, nullptr));
+        HR_ASSIGN(auto to_rows, module->NewToRows({.from = from.shape,  .earlier_rows = earlier_rows_}));
         HR_ASSIGN(conversions_[from.node], CheckColumnsForSink(Attach(from, std::move(to_rows))));
       }
     }
@@ -35,12 +36,13 @@ Result<Wiring::End> Wiring::CheckColumnsForSink(End rows) {
 
 Status Wiring::DeclareSchema(const Setting& schema) {
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source") : module->NewToRows(end_.shape, &schema));
+  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source") : module->NewToRows({end_.shape, &schema}));
   end_ = Attach(end_, std::move(step));
   return {};
 }
 
 Status Wiring::AddStep(std::unique_ptr<Step> step, const Setting* columns) {
+  step->Expect(end_.shape);
   HR_ASSIGN(end_, Convert(end_, step->input_shape()));
   const std::string name = step->name();
   if (!columns_for_sink_.empty()) unchecked_step_ = name;
@@ -48,7 +50,7 @@ Status Wiring::AddStep(std::unique_ptr<Step> step, const Setting* columns) {
   end_ = Attach(end_, std::move(step));
   if (columns != nullptr) {
     HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-    HR_ASSIGN(auto declared, end_.shape == Shape::kRows ? module->NewDeclaredColumns(*columns, name) : module->NewToRows(end_.shape, columns));
+    HR_ASSIGN(auto declared, end_.shape == Shape::kRows ? module->NewDeclaredColumns(*columns, name) : module->NewToRows({end_.shape, columns, /*is_of_step=*/true}));
     end_ = Attach(end_, std::move(declared));
   }
   HR_ASSIGN(end_, CheckColumnsForSink(end_));

@@ -36,6 +36,7 @@ class Wiring {
   End end_;
   /// By the node that they start from, so that sinks share one.
   std::map<size_t, End> conversions_;
+  const Step* earlier_rows_ = nullptr;
   std::vector<std::string> columns_for_sink_;
   /// The last step that could have lost them, if they have not been checked since.
   std::string unchecked_step_;

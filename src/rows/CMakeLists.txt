@@ -1,4 +1,4 @@
-rows_library(rows-module SOURCES module.cc)
+rows_library(rows-module SOURCES arrow_rows.cc module.cc)
 
 add_subdirectory(builtins)
 add_subdirectory(columns)

@@ -5,9 +5,10 @@
 #include <arrow/result.h>
 #include <arrow/type_fwd.h>
 
+#include <array>
 #include <memory>
 
-#include "core/records.h"
+#include "core/step.h"
 
 namespace headrace {
 
@@ -26,5 +27,15 @@ Result<T> FromArrow(arrow::Result<T> result) {
 }
 
 Records ToRecords(BatchPtr batch);
+
+/// A step's output in which each row comes from the input row of the same number.
+void PassAll(Records records, StepOutput& output);
+
+/// Those rows, in any Shape.
+Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows);
+
+inline int64_t TicksPerSecond(arrow::TimeUnit::type unit) {
+  return std::array<int64_t, 4>{1, 1'000, 1'000'000, 1'000'000'000}[unit];
+}
 
 }  // namespace headrace

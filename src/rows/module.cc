@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "core/rows_module.h"
 #include "rows/builtins/builtins.h"
 #include "rows/columns/columns.h"
@@ -12,20 +14,18 @@ namespace {
 class Module final : public RowsModule {
  public:
   const std::vector<Component<Step>>& steps() const override {
-    static const std::vector<Component<Step>> kSteps = [] {
-      std::vector<Component<Step>> all = SqlStepComponents();
-      for (const Component<Step>& step : ArrayStepComponents()) all.push_back(step);
-      return all;
-    }();
+    static const std::vector<Component<Step>> kSteps{
+ SqlComponent(), FilterComponent(), SelectComponent(), DeriveComponent(), FlattenComponent(), ExplodeComponent(), ParseJsonComponent(), MaskComponent(), DeriveDateComponent(), AddTimestampComponent(), CdcComponent(), EmbedComponent(), ValidateComponent()};
     return kSteps;
   }
 
   const RowFormats& formats() const override { return TheRowFormats(); }
 
-  Result<std::unique_ptr<Step>> NewToRows(Shape from, const Setting* schema) const override {
-    ToRowsOptions options{.from = from};
-    if (schema != nullptr) {
-      HR_ASSIGN(options.declared, LoadSchema(*schema));
+  Result<std::unique_ptr<Step>> NewToRows(const RowsWanted& wanted) const override {
+    ToRowsOptions options{.from = wanted.from,  .earlier_rows = wanted.earlier_rows};
+    if (wanted.schema != nullptr) {
+      options.needs_every_column = wanted.is_of_step;
+      HR_ASSIGN(options.declared, LoadSchema(*wanted.schema));
     }
     return NewToRowsStep(std::move(options));
   }
@@ -33,7 +33,8 @@ class Module final : public RowsModule {
   std::unique_ptr<Step> NewToMessages() const override { return NewToMessagesStep(); }
 
   Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns, const std::string& owner) const override {
-    return NewDeclaredColumnsStep(columns, owner);
+    HR_ASSIGN(SchemaPtr declared, LoadSchema(columns));
+    return NewDeclaredColumnsStep(std::move(declared), owner, columns.place);
   }
 
   std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns, const std::string& owner) const override {
@@ -55,6 +56,9 @@ class Module final : public RowsModule {
 }  // namespace headrace
 
 extern "C" const headrace::RowsModule* HeadraceRowsModule() {
+  // Batches come and go by the megabyte, and the kernel would otherwise clear each one's pages.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   static const headrace::Module kModule;
   return &kModule;
 }

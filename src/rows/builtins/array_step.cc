@@ -50,10 +50,7 @@ class RequiredColumnsWorker final : public StepWorker {
                       owner_, column)
           .Hint("keep {} in every step after cdc", Join(columns_, ", "));
     }
-    output.records = input;
-    output.done = input.size();
-    output.parents.resize(output.done);
-    std::iota(output.parents.begin(), output.parents.end(), 0);
+    PassAll(input, output);
     return {};
   }
 
@@ -117,10 +114,7 @@ Status ArrayWorker::Process(const Records& input, StepOutput& output, const Puls
   return {};
 }
 
-std::vector<Component<Step>> ArrayStepComponents() {
-  return {FlattenComponent(), ExplodeComponent(), ParseJsonComponent(),
-          MaskComponent(),    CdcComponent(),     EmbedComponent()};
-}
+
 
 std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns,
                                              const std::string& owner) {

@@ -61,11 +61,6 @@ class ArrayWorker : public StepWorker {
   SchemaPtr output_schema_;
 };
 
-Component<Step> CdcComponent();
-Component<Step> EmbedComponent();
-Component<Step> ExplodeComponent();
-Component<Step> FlattenComponent();
-Component<Step> MaskComponent();
-Component<Step> ParseJsonComponent();
+
 
 }  // namespace headrace

@@ -10,8 +10,13 @@
 
 namespace headrace {
 
-/// flatten, explode, parse_json, mask, cdc and embed.
-std::vector<Component<Step>> ArrayStepComponents();
+Component<Step> CdcComponent();
+Component<Step> EmbedComponent();
+Component<Step> ExplodeComponent();
+Component<Step> FlattenComponent();
+Component<Step> MaskComponent();
+Component<Step> ParseJsonComponent();
+Component<Step> SelectComponent();
 
 /// As RowsModule describes it.
 std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns,

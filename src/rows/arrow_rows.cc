@@ -1,0 +1,75 @@
+#include "rows/arrow_rows.h"
+
+#include <arrow/api.h>
+#include <arrow/compute/api_vector.h>
+
+#include <mutex>
+#include <numeric>
+#include <ranges>
+
+#include "rows/columns/columns.h"
+#include "rows/formats/row_reader.h"
+
+namespace headrace {
+namespace {
+
+class ArrowRows final : public Rows {
+ public:
+  explicit ArrowRows(BatchPtr batch) : batch_(std::move(batch)) {}
+
+  const BatchPtr& batch() const override { return batch_; }
+  size_t size() const override { return batch_->num_rows(); }
+  size_t bytes() const override { return SizeOf(*batch_); }
+
+  std::string Text(size_t row) const override {
+    std::string text;
+    AppendRowJson(*batch_, static_cast<int64_t>(row), text);
+    return text;
+  }
+
+  const std::string& layout() const override {
+    std::call_once(is_described_, [&] { layout_ = TypeName(arrow::StructType(batch_->schema()->fields())); });
+    return layout_;
+  }
+
+ private:
+  BatchPtr batch_;
+  mutable std::once_flag is_described_;
+  mutable std::string layout_;
+};
+
+}  // namespace
+
+Records ToRecords(BatchPtr batch) { return {.rows = std::make_shared<ArrowRows>(std::move(batch))}; }
+
+void PassAll(Records records, StepOutput& output) {
+  output.done = records.size();
+  output.parents.resize(output.done);
+  std::iota(output.parents.begin(), output.parents.end(), 0);
+  output.records = std::move(records);
+}
+
+Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows) {
+  if (!records.rows) {
+    Records kept = records;
+    kept.messages.slices.clear();
+    for (const uint32_t row : rows) kept.messages.slices.push_back(records.messages.slices[row]);
+    return kept;
+  }
+  if (std::ranges::equal(rows, std::views::iota(size_t{0}, records.size()))) return records;
+  const arrow::UInt32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows));
+  HR_ASSIGN(const arrow::Datum taken, FromArrow(arrow::compute::Take(records.rows->batch(), indices)));
+  return ToRecords(taken.record_batch());
+}
+
+Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts, const std::string& layout) {
+  HR_ASSIGN(const TypePtr type, ParseType(layout));
+  const std::unique_ptr<Step> step = NewToRowsStep({.declared = arrow::schema(type->fields())});
+  HR_ASSIGN(const auto worker, step->NewWorker());
+  StepOutput output;
+  HR_TRY(worker->Process({.messages = texts}, output, [] { return Status(); }));
+  if (output.failures.empty()) return output.records.rows;
+  return Failed("cannot read a stored row: {}", output.failures.front().error.message);
+}
+
+}  // namespace headrace

@@ -1,0 +1,115 @@
+#include <arrow/api.h>
+
+#include "rows/columns/json_builder.h"
+#include "rows/columns/json_learner.h"
+#include "rows/columns/to_rows.h"
+
+namespace headrace {
+namespace {
+
+Records LinesAsRows(const Messages& lines) {
+  Column root(arrow::Field("", arrow::struct_({arrow::field("text", arrow::utf8())})));
+  for (size_t row = 0; row < lines.size(); ++row) root.children()[0].AppendBytes(lines[row]);
+  SchemaPtr schema;
+  return ToRecords(FinishBatch(root, std::ssize(lines), schema));
+}
+
+class JsonToRowsStep final : public ToRowsStep {
+ public:
+  using ToRowsStep::ToRowsStep;
+
+  std::string Snapshot() const override { return Dump(root_.ToJson()); }
+
+  Status Restore(const std::string& snapshot, bool published) override {
+    root_ = {};
+    if (snapshot.empty()) return {};
+    return Guarded("the stored schema is damaged", [&]() -> Status {
+      // Earlier runs may have read CSV.
+      if (const Json stored = Json::parse(snapshot); stored.is_object()) root_ = InferredField::FromJson(stored);
+      if (published) std::ranges::for_each(root_.children, &InferredField::Publish);
+      return {};
+    });
+  }
+
+  Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<Worker>(*this); }
+
+ private:
+  class Worker final : public StepWorker {
+   public:
+    explicit Worker(JsonToRowsStep& step) : step_(step), learner_(step.options().only), builder_(step.Fields(), step.options()) {}
+
+    Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
+      const Messages& messages = input.messages;
+      const bool is_lines = messages.are_lines && !step_.options().declared;
+      const TypePtr hints = LastRowType(step_.options().earlier_rows);
+      if (step_.mode() == Mode::kLearn) {
+        for (size_t row = 0; row < messages.size() && !is_lines; ++row) {
+          auto wider = learner_.Learn(step_.root_, messages[row], hints);
+          if (wider.ok() && *wider) step_.root_ = std::move(**wider);
+        }
+        return {};
+      }
+      if (is_lines) {
+        PassAll(LinesAsRows(messages), output);
+        return {};
+      }
+      output.parents.reserve(messages.size());
+      for (uint32_t row = 0; row < messages.size(); ++row) {
+        if (const Status added = builder_.Append(messages[row]); added.ok()) {
+          output.parents.push_back(row);
+        } else {
+          Error error = Explain(messages[row], hints, added.error());
+          if (error.kind == Error::Kind::kDrift) return error;
+          output.failures.push_back({row, std::move(error)});
+        }
+      }
+      output.done = messages.size();
+      output.records = ToRecords(builder_.Finish());
+      return {};
+    }
+
+   private:
+    /// Why a record that the columns refused is a dead letter, or else that the schema has drifted.
+    Error Explain(std::string_view message, const TypePtr& hints, const Error& refusal) {
+      if (step_.options().declared) return refusal;
+      const auto wider = learner_.Learn(step_.root_, message, hints);
+      if (!wider.ok()) return wider.error();
+      if (!*wider) return refusal;
+      if (step_.mode() == Mode::kProvisional) return Drift();
+      return Failed("the record does not fit the schema that was inferred from the same input")
+          .Hint("if a step gives other fields or types each time that it runs, declare its `columns`");
+    }
+
+    JsonToRowsStep& step_;
+    JsonLearner learner_;
+    JsonBuilder builder_;
+  };
+
+  arrow::FieldVector Fields() const {
+    if (options().declared) return options().declared->fields();
+    arrow::FieldVector fields;
+    for (const InferredField& child : root_.children) fields.push_back(child.Field());
+    return fields;
+  }
+
+  InferredField root_;
+};
+
+}  // namespace
+
+Status AppendJsonText(std::string_view text, Column& column) {
+  static const ToRowsOptions kDeclared{.declared = arrow::schema(arrow::FieldVector())};
+  thread_local JsonBuilder builder({}, kDeclared);
+  Messages wrapped;
+  HR_TRY(wrapped.Append(fmt::format("{{\"\":{}}}", text)));
+  return builder.AppendTo(wrapped[0], column).ok() ? Status() : Mismatch(column.name(), *column.type(), "string", text);
+}
+
+std::unique_ptr<Step> NewJsonToRowsStep(ToRowsOptions options) { return std::make_unique<JsonToRowsStep>(std::move(options)); }
+
+std::unique_ptr<Step> NewToRowsStep(ToRowsOptions options) {
+  for (std::string& name : options.only) name = Lowercase(name);
+  return (options.from == Shape::kCsv ? NewCsvToRowsStep : NewJsonToRowsStep)(std::move(options));
+}
+
+}  // namespace headrace
