@@ -62,7 +62,8 @@ class Sniffer {
       : sample_(sample), format_(format), options_(options), name_(name) {}
 
   Result<CsvStart> Sniff() {
-    if (sample_.text.substr(0, 16).find('\0') != std::string_view::npos) return NotText();
+    // As in UTF-16 with no byte-order mark.
+    if (std::ranges::count(sample_.text.substr(0, 16), '\0') > 1) return NotText();
     newline_ = FindNewline(sample_.text);
     std::optional<char> separator = options_.separator;
     std::string_view rest = sample_.text;
@@ -97,6 +98,10 @@ class Sniffer {
     } else if (!separator && start.layout.names.size() == 1 &&
                start.layout.names.front().find_first_of(" :^~") != std::string::npos) {
       start.note = fmt::format("{} is read as one column; if it has more, set source.separator", name_);
+    } else if (const SampleRow& header = table.rows().front();
+               !options_.header_line && header.used < start.layout.names.size()) {
+      start.note = fmt::format("line {} of {} leaves a column unnamed; if it is not the header, set source.header",
+                               header.line, name_);
     }
     return start;
   }

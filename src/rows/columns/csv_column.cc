@@ -28,7 +28,10 @@ Spelling Spelling::Of(const CsvLayout& layout) {
 }
 
 void CsvColumn::Add(std::string_view cell, const CsvLayout& layout) {
-  if ((readings[0].kinds & readings[1].kinds & Seen::kText) != 0 || (cell = Trim(cell)).empty()) return;
+  if ((readings[0].kinds & readings[1].kinds & Seen::kText) != 0) return;
+  cell = Trim(cell);
+  has_blank = has_blank || cell.empty();
+  if (cell.empty()) return;
   std::array<std::string, 2> meanings;
   for (size_t i = 0; i < readings.size(); ++i) {
     const Spelling spelling = Over(Spelling::Of(layout), kReadings[i]);
@@ -54,6 +57,7 @@ std::string_view CsvColumn::OpenQuestion() const {
 }
 
 TypePtr CsvColumn::Type() const {
+  if (is_only_blank()) return AfterPublishing(published, arrow::utf8());
   TypePtr type = readings[0].ScalarType();
   if (!type) type = readings[1].ScalarType();
   return AfterPublishing(published, type && OpenQuestion().empty() ? type : arrow::utf8());

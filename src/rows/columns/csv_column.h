@@ -27,6 +27,8 @@ struct CsvColumn {
   bool is_ambiguous = false;
   /// Whether the second has read a comma in a comma-separated file, where it may be a list.
   bool has_doubtful_comma = false;
+  /// Whether a cell has been `""` or only spaces, which is null in any column but one of text.
+  bool has_blank = false;
   TypePtr published{};
 
   /// Takes in a cell that is not null.
@@ -39,9 +41,11 @@ struct CsvColumn {
   Spelling SpellingGiven(Spelling stated) const;
   /// The option that would give it a type, if it is text only for want of that.
   std::string_view OpenQuestion() const;
+  /// Whether it is text only because its cells so far have been blank.
+  bool is_only_blank() const { return has_blank && readings[0].kinds == 0; }
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CsvColumn, name, readings, is_ambiguous, has_doubtful_comma)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CsvColumn, name, readings, is_ambiguous, has_doubtful_comma, has_blank)
 
 /// Adds a cell that is not null to a column that is not text. False if it does not fit.
 bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Column& column);

@@ -121,7 +121,7 @@ class CsvBuilder final : public CsvWorker {
 
   Status Bind(const CsvLayout& layout) override {
     // Any later cell could answer the question.
-    if (is_provisional_ && std::ranges::any_of(inferred_, [](const CsvColumn& column) { return !column.OpenQuestion().empty(); })) return Drift();
+    if (is_provisional_ && std::ranges::any_of(inferred_, [](const CsvColumn& column) { return !column.OpenQuestion().empty() || column.is_only_blank(); })) return Drift();
     std::vector<std::string> known;
     for (const Column& column : root_.children()) known.push_back(column.name());
     const std::vector<int> places = Match(layout.names, known);
@@ -164,6 +164,7 @@ class CsvBuilder final : public CsvWorker {
       Column& column = *targets_[i].column;
       const bool is_text = column.id() == arrow::Type::STRING;
       const std::string_view cell = is_text ? file[i] : Trim(file[i]);
+      if (is_provisional_ && column.id() == arrow::Type::NA && !file.IsNull(i)) return Drift();
       if (file.IsNull(i) || (cell.empty() && !is_text)) {
         if (column.is_required()) return NullInRequired(column.name());
         continue;

@@ -112,7 +112,8 @@ class RowReader final : public BatchReader {
       HR_ASSIGN(const BatchPtr next, stream_->Next());
       if (!next) {
         finished_ = true;
-        return FromArrow(arrow::RecordBatch::MakeEmpty(schema_));
+        // Arrow's MakeEmpty fails on JSON inside a struct or a list.
+        return Conform(arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 0, arrow::ArrayVector()), schema_);
       }
       // Later stages trust offsets and text.
       HR_TRY(FromArrow(next->ValidateFull()));
