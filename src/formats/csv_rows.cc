@@ -44,7 +44,8 @@ CsvRowEnd FindCsvRowEnd(std::string_view text, CsvSyntax syntax, bool is_final) 
   for (const char* p = text.begin();; ++p) {
     p = FindEither(p, end, syntax.newline, syntax.quote);
     const size_t offset = p - text.begin();
-    if (spans_lines() && (offset > kMaxMultilineRowBytes || (p == end && is_final))) return if_stray;
+    if (spans_lines() && (offset > kMaxMultilineRowBytes || (p == end && is_final)))
+      return if_stray;
     if (p == end) return is_final ? CsvRowEnd{offset, line_breaks} : CsvRowEnd{};
 
     if (*p == syntax.newline) {

@@ -39,7 +39,8 @@ std::optional<char> DeclaredSeparator(std::string_view line) {
   if (line.starts_with('"')) line.remove_prefix(1);
   if (line.size() < 5 || Lowercase(line.substr(0, 4)) != "sep=") return std::nullopt;
   const char separator = line[4];
-  const bool has_more = line.find_first_not_of(std::string("\"\r") + separator, 5) != std::string_view::npos;
+  const bool has_more =
+      line.find_first_not_of(std::string("\"\r") + separator, 5) != std::string_view::npos;
   return has_more || separator == '\r' ? std::nullopt : std::optional(separator);
 }
 
@@ -82,7 +83,8 @@ class Sniffer {
     CsvStart start{.syntax = table.syntax()};
     if (table.rows().empty()) {
       if (!sample_.is_whole_file || options_.header_line > 1) {
-        return Failed("{} has no header{}", name_, options_.header_line > 1 ? " on that line" : " near its start")
+        return Failed("{} has no header{}", name_,
+                      options_.header_line > 1 ? " on that line" : " near its start")
             .Hint("source.header gives the header's line, which must be near the start");
       }
       start.first_line = UINT64_MAX;
@@ -97,11 +99,13 @@ class Sniffer {
           name_, table.rows().front().line);
     } else if (!separator && start.layout.names.size() == 1 &&
                start.layout.names.front().find_first_of(" :^~") != std::string::npos) {
-      start.note = fmt::format("{} is read as one column; if it has more, set source.separator", name_);
+      start.note =
+          fmt::format("{} is read as one column; if it has more, set source.separator", name_);
     } else if (const SampleRow& header = table.rows().front();
                !options_.header_line && header.used < start.layout.names.size()) {
-      start.note = fmt::format("line {} of {} leaves a column unnamed; if it is not the header, set source.header",
-                               header.line, name_);
+      start.note = fmt::format(
+          "line {} of {} leaves a column unnamed; if it is not the header, set source.header",
+          header.line, name_);
     }
     return start;
   }
@@ -116,7 +120,8 @@ class Sniffer {
 
   Error NotText() const {
     return Failed("{} does not begin with UTF-8 text", name_)
-        .Hint("if it has another encoding, name it: --set source.encoding=windows-1252, or utf-16le");
+        .Hint(
+            "if it has another encoding, name it: --set source.encoding=windows-1252, or utf-16le");
   }
 
   Result<CsvTable> BestTable() const {
@@ -132,7 +137,8 @@ class Sniffer {
     }
     if (tables.empty()) {
       // There is one column, so whatever its lines hold is text.
-      const auto* unused = std::ranges::find_if(kCsvSeparators, [&](char c) { return !Contains(c); });
+      const auto* unused =
+          std::ranges::find_if(kCsvSeparators, [&](char c) { return !Contains(c); });
       return Table(format_ == Format::kTsv || unused == kCsvSeparators.end() ? '\t' : *unused);
     }
     std::ranges::sort(tables, std::greater(), Likelihood);
@@ -152,13 +158,17 @@ class Sniffer {
     if (table.is_doubtful()) {
       return Failed("cannot tell where the header of {} is: {} splits its rows only from line {}",
                     name_, Spell(table.syntax().separator), first.line)
-          .Hint("give its line, as in --set source.header={}; if the file has one column, "
-                "--set source.header=1 reads it so", first.line);
+          .Hint(
+              "give its line, as in --set source.header={}; if the file has one column, "
+              "--set source.header=1 reads it so",
+              first.line);
     }
     if (table.StartsWithData()) {
       return Failed("line {} of {} looks like data, not like a header", first.line, name_)
-          .Hint("add --set source.header=false if the file has no header, or --set "
-                "source.header={} if that line is one", first.line);
+          .Hint(
+              "add --set source.header=false if the file has no header, or --set "
+              "source.header={} if that line is one",
+              first.line);
     }
     return {};
   }
@@ -174,7 +184,9 @@ class Sniffer {
     }
     // So are empty cells past the header's end, but only if they are the rule: in one row they can
     // mean that an unquoted separator has pushed its cells along.
-    const auto is_trailed = [&](const SampleRow& row) { return row.cells.size() > width && row.used <= width; };
+    const auto is_trailed = [&](const SampleRow& row) {
+      return row.cells.size() > width && row.used <= width;
+    };
     const auto is_exact = [&](const SampleRow& row) { return row.cells.size() == width; };
     if (std::ranges::count_if(body, is_trailed) > std::ranges::count_if(body, is_exact)) {
       width = std::ranges::find_if(body, is_trailed)->cells.size();
@@ -183,14 +195,16 @@ class Sniffer {
     std::vector<std::string> names = has_header() ? first.cells : options_.names;
     if (has_header() || names.empty()) names.resize(columns);
     const auto is_spaced = [](const SampleRow& row) { return row.is_spaced; };
-    start.layout = {.separator = table.syntax().separator,
-                    .quote = quote_,
-                    .names = DistinctNames(names),
-                    .spare_cells = width - std::min(width, names.size()),
-                    .is_padded = first.is_spaced && static_cast<size_t>(std::ranges::count_if(body, is_spaced)) * 2 >= body.size(),
-                    .decimal_mark = options_.decimal_mark,
-                    .date_order = options_.date_order,
-                    .null_text = options_.null_text};
+    start.layout = {
+        .separator = table.syntax().separator,
+        .quote = quote_,
+        .names = DistinctNames(names),
+        .spare_cells = width - std::min(width, names.size()),
+        .is_padded = first.is_spaced &&
+                     static_cast<size_t>(std::ranges::count_if(body, is_spaced)) * 2 >= body.size(),
+        .decimal_mark = options_.decimal_mark,
+        .date_order = options_.date_order,
+        .null_text = options_.null_text};
     start.first_line = has_header() ? first.last_line + 1 : first.line;
     if (!options_.header_line && columns > 1) start.header = first.text;
     start.header_line = first.line;

@@ -53,7 +53,8 @@ struct CsvStart {
 
   /// Whether a row has nothing but separators and spaces.
   bool IsBlank(std::string_view row) const {
-    return std::ranges::all_of(row, [&](char c) { return c == syntax.separator || c == ' ' || c == '\t'; });
+    return std::ranges::all_of(
+        row, [&](char c) { return c == syntax.separator || c == ' ' || c == '\t'; });
   }
 };
 

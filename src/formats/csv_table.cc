@@ -24,7 +24,9 @@ bool IsYear(std::string_view cell) {
 
 bool IsAllText(const SampleRow& row) { return std::ranges::none_of(row.cells, IsNumeric); }
 
-bool IsComment(const SampleRow& row) { return row.text.starts_with('#') || row.text.starts_with("//"); }
+bool IsComment(const SampleRow& row) {
+  return row.text.starts_with('#') || row.text.starts_with("//");
+}
 
 bool IsSpaced(std::string_view text, CsvSyntax syntax) {
   bool in_quotes = false;

@@ -52,7 +52,8 @@ void SetAsideBadText(Batch& batch) {
 
 }  // namespace
 
-RecordReader::RecordReader(InputStream stream, Format format, bool resumable, CsvOptions csv_options)
+RecordReader::RecordReader(InputStream stream, Format format, bool resumable,
+                           CsvOptions csv_options)
     : stream_(std::move(stream)), format_(format), csv_options_(std::move(csv_options)) {
   if (resumable) {
     hash_ = XXH3_createState();
@@ -214,8 +215,10 @@ Status RecordReader::FrameCsv(Window& window, size_t max_records, Batch& batch) 
     } else if (row == csv_.header) {
       record_begin_.reset();
       if (std::exchange(has_repeated_header_, true)) continue;
-      notes_.push_back(fmt::format("line {} of {} repeats the header, and such lines are left out; source.header={} keeps them",
-                                   record_line_, file().name(), csv_.header_line));
+      notes_.push_back(
+          fmt::format("line {} of {} repeats the header, and such lines are left out; "
+                      "source.header={} keeps them",
+                      record_line_, file().name(), csv_.header_line));
     } else {
       HR_TRY(AddRecord(window, window.framed, batch));
     }
@@ -232,7 +235,8 @@ Status RecordReader::AddRecord(Window& window, size_t end, Batch& batch) {
   bookmark_.framer = framer_->state();
   window.consumed = end;
   if (!is_oversized) [[likely]] {
-    batch.records.messages.slices.push_back(MakeSlice(text.data() - window.buffer->data(), text.size()));
+    batch.records.messages.slices.push_back(
+        MakeSlice(text.data() - window.buffer->data(), text.size()));
     batch.origins.push_back(origin);
     return {};
   }

@@ -23,7 +23,8 @@ std::optional<fs::path> ArchiveHolding(const fs::path& path) {
 }
 
 Result<Archive*> Archives::Get(const fs::path& path) {
-  const auto found = std::ranges::find_if(open_, [&](const auto& each) { return each.first == path; });
+  const auto found =
+      std::ranges::find_if(open_, [&](const auto& each) { return each.first == path; });
   if (found != open_.end()) {
     std::rotate(open_.begin(), found, found + 1);
   } else {

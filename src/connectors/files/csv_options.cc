@@ -8,11 +8,13 @@ namespace headrace {
 namespace {
 
 bool IsOneCharacter(const std::string& text) {
-  return text.size() == 1 && static_cast<unsigned char>(text[0]) < 0x80 && text != "\n" && text != "\r";
+  return text.size() == 1 && static_cast<unsigned char>(text[0]) < 0x80 && text != "\n" &&
+         text != "\r";
 }
 
 Error MustBe(const Options& options, std::string_view name, std::string_view values) {
-  return BadUsage("`{}` must be {}, not `{}`", name, values, options.Text(name)).At(options.PlaceOf(name));
+  return BadUsage("`{}` must be {}, not `{}`", name, values, options.Text(name))
+      .At(options.PlaceOf(name));
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ inline constexpr auto kCsvSourceOptions = std::to_array<Option>({
      .choices = "dmy|mdy"},
     {.name = "null_text",
      .type = OptionType::kText,
-     .help = "For CSV: text that means null, such as `NA`. An empty cell without quotes always does."},
+     .help =
+         "For CSV: text that means null, such as `NA`. An empty cell without quotes always does."},
 });
 
 /// The option `separator` of a source or a sink.

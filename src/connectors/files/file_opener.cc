@@ -32,7 +32,8 @@ Result<File> Decompressed(File file) {
   HR_ASSIGN(const size_t count, file.ReadAt(magic, 0));
   if (!NewDecompressor({magic.data(), count})) return file;
   InputStream stream(std::move(file), "");
-  return CopyToTemporary(stream.file().name(), [&](std::span<char> into) { return stream.Read(into); });
+  return CopyToTemporary(stream.file().name(),
+                         [&](std::span<char> into) { return stream.Read(into); });
 }
 
 }  // namespace

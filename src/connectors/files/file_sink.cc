@@ -49,11 +49,15 @@ Result<Compression> ChooseCompression(const Options& options, Format format, Com
     if (format == Format::kParquet) compression = Compression::kSnappy;
     if (format == Format::kAvro) compression = Compression::kGzip;
   }
-  if (format == Format::kArrow && compression != Compression::kNone && compression != Compression::kZstd) {
-    return BadUsage("Arrow files can be compressed only with zstd").At(options.PlaceOf("compression"));
+  if (format == Format::kArrow && compression != Compression::kNone &&
+      compression != Compression::kZstd) {
+    return BadUsage("Arrow files can be compressed only with zstd")
+        .At(options.PlaceOf("compression"));
   }
   if (!IsBinary(format) && compression == Compression::kSnappy) {
-    return BadUsage("snappy is only for Parquet and Avro").At(options.PlaceOf("compression")).Hint("use zstd or gzip");
+    return BadUsage("snappy is only for Parquet and Avro")
+        .At(options.PlaceOf("compression"))
+        .Hint("use zstd or gzip");
   }
   return compression;
 }
@@ -93,14 +97,14 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
         .Hint("give --to-format ({}), or end the name with / for a folder",
               Join(Split(kFormatNames, '|'), ", "));
   }
-  HR_ASSIGN(FileEncoding encoding, ChooseEncoding(options, kind.format.value_or(Format::kText), kind.compression));
+  HR_ASSIGN(FileEncoding encoding,
+            ChooseEncoding(options, kind.format.value_or(Format::kText), kind.compression));
   encoding.layout.is_stream = is_stream || path.extension() == ".arrows";
 
   if (is_stream) return NewStreamSink(path, encoding);
   if (is_folder) {
     encoding.layout.file_size = options.Number("file_size");
-    return NewFolderSink(Canonical(path), encoding,
-                         options.Text("mode") == "overwrite");
+    return NewFolderSink(Canonical(path), encoding, options.Text("mode") == "overwrite");
   }
   if (options.Text("mode") == "append") {
     return BadUsage("one file is always written afresh")

@@ -215,7 +215,8 @@ class FileSource final : public Source {
     for (const std::string& note : reader_->TakeNotes()) Log("note: {}", note);
     if (batch.origins.empty() || !std::exchange(is_resuming_, false)) return;
     const auto [record, line] = batch.origins.front();
-    Log("resuming {} at {} {}", batch.split_name, line > 0 ? "line" : "record", WithCommas(line > 0 ? line : record));
+    Log("resuming {} at {} {}", batch.split_name, line > 0 ? "line" : "record",
+        WithCommas(line > 0 ? line : record));
   }
 
   Status OpenNext() {
@@ -292,8 +293,10 @@ Result<std::unique_ptr<Source>> Make(const Options& options) {
 }  // namespace
 
 Component<Source> FileSourceComponent() {
-  return {"file", "Reads files or standard input: plain, compressed with gzip or zstd, or in ZIP and tar archives.", kOptions,
-          Make};
+  return {"file",
+          "Reads files or standard input: plain, compressed with gzip or zstd, or in ZIP and tar "
+          "archives.",
+          kOptions, Make};
 }
 
 }  // namespace headrace

@@ -19,9 +19,7 @@ constexpr std::string_view kStagedSuffix = ".staged";
 class FolderSink final : public RecordSink {
  public:
   FolderSink(fs::path path, FileEncoding encoding, bool overwrite)
-      : RecordSink(path.native() + "/", encoding),
-        path_(std::move(path)),
-        overwrite_(overwrite) {}
+      : RecordSink(path.native() + "/", encoding), path_(std::move(path)), overwrite_(overwrite) {}
 
   ~FolderSink() override {
     for (const std::string& name : unprepared_) unlink(Staged(name).c_str());

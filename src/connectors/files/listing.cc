@@ -54,7 +54,8 @@ class Lister {
   Status AddFile(const fs::path& path, bool is_named) {
     const fs::path real = Canonical(path);
     if (std::ranges::count(outputs_, real, &LocalOutput::path) > 0) return Overlap(path);
-    if (std::ranges::any_of(outputs_, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
+    if (std::ranges::any_of(
+            outputs_, [&](const LocalOutput& output) { return WasWrittenBy(output, real); })) {
       ++own_files_;
       return {};
     }
@@ -69,7 +70,8 @@ class Lister {
     for (const auto& [name, size] : archive->members()) {
       const bool is_named = name == wanted;
       const fs::path inner = name;
-      const bool is_wanted = wanted.empty() || fnmatch(wanted.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
+      const bool is_wanted =
+          wanted.empty() || fnmatch(wanted.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
       if (is_named || (is_wanted && std::ranges::none_of(inner, IsHidden))) {
         HR_TRY(Add(path / inner, path / inner, size, is_named));
       }
@@ -80,11 +82,13 @@ class Lister {
   Result<Listing> Finish(const fs::path& wanted) {
     if (files_.empty() && own_files_ > 0) return Overlap(wanted);
     if (files_.empty() && !skipped_.empty()) {
-      return BadUsage("no name in {} tells its format", DisplayPath(wanted)).Hint("give --from-format");
+      return BadUsage("no name in {} tells its format", DisplayPath(wanted))
+          .Hint("give --from-format");
     }
     Listing listing{std::move(files_)};
     if (own_files_ > 0) {
-      listing.notes.push_back(fmt::format("note: leaving out {} of the sink's own", Count(own_files_, "file")));
+      listing.notes.push_back(
+          fmt::format("note: leaving out {} of the sink's own", Count(own_files_, "file")));
     }
     if (!skipped_.empty()) {
       listing.notes.push_back(fmt::format(

@@ -28,6 +28,6 @@ struct Listing {
 /// The files that a path, glob, folder or archive stands for, in the order in which to read them.
 /// Refuses input that the run would overwrite, and leaves out what it wrote before.
 Result<Listing> ListInput(const fs::path& wanted, std::optional<Format> format,
-                                         const std::vector<LocalOutput>& outputs, Archives& archives);
+                          const std::vector<LocalOutput>& outputs, Archives& archives);
 
 }  // namespace headrace

@@ -8,7 +8,8 @@ namespace {
 
 class StreamSink final : public RecordSink {
  public:
-  StreamSink(fs::path path, FileEncoding encoding) : RecordSink("-", encoding), path_(std::move(path)) {}
+  StreamSink(fs::path path, FileEncoding encoding)
+      : RecordSink("-", encoding), path_(std::move(path)) {}
 
   Resume resume() const override { return Resume::kNever; }
   bool commits_once() const override { return false; }

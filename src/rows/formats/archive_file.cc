@@ -34,7 +34,8 @@ class Utf8Locale {
 std::string CleanName(std::string name) {
   std::ranges::replace(name, '\\', '/');
   std::vector<std::string_view> parts = Split(name, '/');
-  std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "." || part == ".."; });
+  std::erase_if(parts,
+                [](std::string_view part) { return part.empty() || part == "." || part == ".."; });
   return Join(parts, "/");
 }
 
@@ -48,8 +49,10 @@ class ArchiveFile final : public Archive {
       HR_ASSIGN(archive_entry* const entry, NextEntry());
       if (entry == nullptr) return {};
       const char* spelling = archive_entry_pathname(entry);
-      if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr) continue;
-      if (spelling == nullptr) return Failed("cannot read {}: a member's name is not valid text", file_.name());
+      if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr)
+        continue;
+      if (spelling == nullptr)
+        return Failed("cannot read {}: a member's name is not valid text", file_.name());
       const Member member{CleanName(spelling), static_cast<uint64_t>(archive_entry_size(entry))};
       // As when it is unpacked, a later member replaces one of the same name.
       if (!entries_.insert_or_assign(member.name, next_entry_ - 1).second) {
@@ -80,7 +83,8 @@ class ArchiveFile final : public Archive {
  private:
   Error Damaged(std::string_view name) const {
     const char* cause = archive_error_string(reader_.get());
-    return Failed("cannot read {}: {}", name, cause != nullptr ? Trim(cause) : "the archive is damaged");
+    return Failed("cannot read {}: {}", name,
+                  cause != nullptr ? Trim(cause) : "the archive is damaged");
   }
 
   Status Rewind() {

@@ -54,7 +54,8 @@ Status CheckFields(const arrow::FieldVector& fields, const std::string& prefix) 
     const Type::type id = field->type()->id();
     if (!names.insert(field->name()).second) return Failed("it has two columns named `{}`", path);
     if (arrow::is_union(id) || arrow::is_interval(id) || id == Type::RUN_END_ENCODED) {
-      return Failed("the column `{}` has the type {}, which is not supported", path, field->type()->name());
+      return Failed("the column `{}` has the type {}, which is not supported", path,
+                    field->type()->name());
     }
     HR_TRY(CheckFields(field->type()->fields(), path + "."));
   }
@@ -64,20 +65,24 @@ Status CheckFields(const arrow::FieldVector& fields, const std::string& prefix) 
 /// The array's validity bits, starting at its first value.
 Result<std::shared_ptr<arrow::Buffer>> Validity(const arrow::Array& array) {
   if (array.null_count() == 0) return nullptr;
-  return FromArrow(arrow::internal::CopyBitmap(arrow::default_memory_pool(), array.null_bitmap_data(),
-                                               array.offset(), array.length()));
+  return FromArrow(arrow::internal::CopyBitmap(
+      arrow::default_memory_pool(), array.null_bitmap_data(), array.offset(), array.length()));
 }
 
 Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type);
 
-Result<arrow::ArrayVector> ConformFields(const arrow::ArrayVector& arrays, const arrow::FieldVector& from,
+Result<arrow::ArrayVector> ConformFields(const arrow::ArrayVector& arrays,
+                                         const arrow::FieldVector& from,
                                          const arrow::FieldVector& to, int64_t length) {
   arrow::ArrayVector conformed(to.size());
   for (size_t i = 0; i < to.size(); ++i) {
     const auto is_match = [&](const auto& field) { return field->name() == to[i]->name(); };
-    const size_t found = i < from.size() && is_match(from[i]) ? i : std::ranges::find_if(from, is_match) - from.begin();
-    Result<ArrayPtr> array = found < from.size() ? ConformArray(arrays[found], to[i]->type())
-                                                 : FromArrow(arrow::MakeArrayOfNull(to[i]->type(), length));
+    const size_t found = i < from.size() && is_match(from[i])
+                             ? i
+                             : std::ranges::find_if(from, is_match) - from.begin();
+    Result<ArrayPtr> array = found < from.size()
+                                 ? ConformArray(arrays[found], to[i]->type())
+                                 : FromArrow(arrow::MakeArrayOfNull(to[i]->type(), length));
     if (!array.ok()) return Failed("`{}`: {}", to[i]->name(), array.error().message);
     conformed[i] = std::move(*array);
   }
@@ -107,16 +112,19 @@ Result<ArrayPtr> ConformList(const arrow::Array& any, const TypePtr& type) {
     const auto& entries = static_cast<const arrow::StructArray&>(*flat);
     HR_ASSIGN(const ArrayPtr keys, ConformArray(entries.field(0), item_type->field(0)->type()));
     HR_ASSIGN(const ArrayPtr values, ConformArray(entries.field(1), item_type->field(1)->type()));
-    items = std::make_shared<arrow::StructArray>(item_type, flat->length(), arrow::ArrayVector{keys, values});
+    items = std::make_shared<arrow::StructArray>(item_type, flat->length(),
+                                                 arrow::ArrayVector{keys, values});
   } else {
     HR_ASSIGN(items, ConformArray(flat, item_type));
   }
   HR_ASSIGN(auto validity, Validity(array));
   return arrow::MakeArray(arrow::ArrayData::Make(
-      type, array.length(), {std::move(validity), arrow::Buffer::FromVector(std::move(offsets))}, {items->data()}));
+      type, array.length(), {std::move(validity), arrow::Buffer::FromVector(std::move(offsets))},
+      {items->data()}));
 }
 
-Result<ArrayPtr> Spell(const arrow::Array& array, void (*append)(const arrow::Array&, int64_t, std::string&)) {
+Result<ArrayPtr> Spell(const arrow::Array& array,
+                       void (*append)(const arrow::Array&, int64_t, std::string&)) {
   arrow::StringBuilder builder;
   std::string text;
   for (int64_t i = 0; i < array.length(); ++i) {
@@ -149,6 +157,12 @@ Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type) {
     return arrow::ExtensionType::WrapArray(type, text);
   }
   if (IsExtension(*array->type(), "arrow.uuid")) return Spell(*storage, AppendUuid);
+  if (arrow::is_integer(array->type_id()) && type->id() == Type::DECIMAL128) {
+    // Cast directly, it would be judged by the largest integer that it could hold.
+    HR_ASSIGN(const ArrayPtr whole,
+              FromArrow(arrow::compute::Cast(*array, arrow::decimal128(20, 0))));
+    return ConformArray(whole, type);
+  }
   switch (array->type_id()) {
     case Type::EXTENSION:
       return ConformArray(storage, type);

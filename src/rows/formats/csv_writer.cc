@@ -25,15 +25,18 @@ bool IsPlainNumber(std::string_view text) {
 /// Whether a spreadsheet would run it.
 bool IsFormula(std::string_view text) {
   const char c = text.front();
-  return c == '=' || c == '@' || c == '\t' || c == '\r' || ((c == '+' || c == '-') && !IsPlainNumber(text));
+  return c == '=' || c == '@' || c == '\t' || c == '\r' ||
+         ((c == '+' || c == '-') && !IsPlainNumber(text));
 }
 
 class CsvEncoder {
  public:
   CsvEncoder(const FileLayout& layout, size_t columns) : layout_(layout) {
-    for (const char c : {layout.separator, '"', '\n', '\r'}) needs_quotes_[static_cast<uint8_t>(c)] = true;
+    for (const char c : {layout.separator, '"', '\n', '\r'})
+      needs_quotes_[static_cast<uint8_t>(c)] = true;
     // With no separator in the header to go by, a reader could take any for it.
-    for (const char c : columns == 1 ? kCsvSeparators : "") needs_quotes_[static_cast<uint8_t>(c)] = true;
+    for (const char c : columns == 1 ? kCsvSeparators : "")
+      needs_quotes_[static_cast<uint8_t>(c)] = true;
   }
 
   std::string Header(const std::vector<std::string>& names) {
@@ -73,7 +76,8 @@ class CsvEncoder {
     AppendJson(column, row, json_);
     std::string_view text = json_;
     // Dates and the like are strings in JSON, with nothing escaped.
-    if (type != arrow::Type::EXTENSION && text.starts_with('"')) text = text.substr(1, text.size() - 2);
+    if (type != arrow::Type::EXTENSION && text.starts_with('"'))
+      text = text.substr(1, text.size() - 2);
     if (type == arrow::Type::BINARY) {
       AppendText(text);
     } else {
@@ -106,14 +110,17 @@ class CsvEncoder {
 
 class CsvWriter final : public FileWriter {
  public:
-  CsvWriter(File file, const FileLayout& layout) : FileWriter(std::move(file), layout.compression), layout_(layout) {}
+  CsvWriter(File file, const FileLayout& layout)
+      : FileWriter(std::move(file), layout.compression), layout_(layout) {}
 
   Status StartWith(File earlier) override {
     earlier_.emplace(std::move(earlier), "");
     return {};
   }
 
-  bool Suits(const Chunk& chunk) const override { return chunk.rows->batch()->schema()->field_names() == names_; }
+  bool Suits(const Chunk& chunk) const override {
+    return chunk.rows->batch()->schema()->field_names() == names_;
+  }
 
   Status Write(const Chunk& chunk) override {
     if (!chunk.rows) return {};
@@ -127,7 +134,8 @@ class CsvWriter final : public FileWriter {
     for (int i = 0; i < batch.num_columns(); ++i) {
       const size_t index = IndexOf(batch.column_name(i));
       if (index == names_.size()) {
-        return Failed("cannot write {}: later rows have the column `{}`, which the first do not", file().name(), batch.column_name(i))
+        return Failed("cannot write {}: later rows have the column `{}`, which the first do not",
+                      file().name(), batch.column_name(i))
             .Hint("write to a folder, where such rows start another file");
       }
       columns[index] = batch.column(i);
@@ -164,7 +172,9 @@ class CsvWriter final : public FileWriter {
   /// Leaves in `text` what was read beyond the header.
   Result<std::vector<std::string>> ReadEarlierHeader(std::string& text) {
     CsvRowEnd end;
-    while ((end = FindCsvRowEnd(text, {.separator = layout_.separator}, earlier_->at_end())).offset == std::string::npos) {
+    while (
+        (end = FindCsvRowEnd(text, {.separator = layout_.separator}, earlier_->at_end())).offset ==
+        std::string::npos) {
       HR_TRY(earlier_->ReadOnto(text, kBatchBytes));
     }
     std::string_view header = std::string_view(text).substr(0, end.offset);
@@ -186,7 +196,8 @@ class CsvWriter final : public FileWriter {
       std::string rows;
       std::string_view rest = text;
       while (!rest.empty()) {
-        const CsvRowEnd end = FindCsvRowEnd(rest, {.separator = layout_.separator}, earlier_->at_end());
+        const CsvRowEnd end =
+            FindCsvRowEnd(rest, {.separator = layout_.separator}, earlier_->at_end());
         if (end.offset == std::string::npos) break;
         std::string_view row = rest.substr(0, end.offset);
         if (row.ends_with('\r')) row.remove_suffix(1);
@@ -208,7 +219,8 @@ class CsvWriter final : public FileWriter {
 }  // namespace
 
 Result<std::string> EncodeCsvRows(const BatchPtr& batch, const FileLayout& layout) {
-  std::string text = CsvEncoder(layout, batch->num_columns()).Rows(batch->columns(), batch->num_rows());
+  std::string text =
+      CsvEncoder(layout, batch->num_columns()).Rows(batch->columns(), batch->num_rows());
   if (layout.compression == Compression::kNone) return text;
   return Compress(layout.compression, text);
 }

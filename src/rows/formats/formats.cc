@@ -14,7 +14,9 @@ class Formats final : public RowFormats {
  public:
   std::unique_ptr<RowFileSet> NewFileSet() const override { return NewRowFileSet(); }
 
-  Result<std::unique_ptr<Archive>> OpenArchive(const fs::path& path) const override { return OpenArchiveFile(path); }
+  Result<std::unique_ptr<Archive>> OpenArchive(const fs::path& path) const override {
+    return OpenArchiveFile(path);
+  }
 
   Result<std::vector<std::string>> ColumnNames(const Setting& schema) const override {
     HR_ASSIGN(const SchemaPtr columns, LoadSchema(schema));
@@ -25,17 +27,21 @@ class Formats final : public RowFormats {
                        std::vector<Failure>& rejected) const override {
     if (!records.rows) return Chunk();
     Chunk chunk{.records = records.size() - first_row, .rows = records.rows};
-    if (first_row > 0) chunk.rows = ToRecords(records.rows->batch()->Slice(static_cast<int64_t>(first_row))).rows;
-    if (chunk.records == 0 || layout.format == Format::kParquet || layout.format == Format::kArrow) return chunk;
+    if (first_row > 0)
+      chunk.rows = ToRecords(records.rows->batch()->Slice(static_cast<int64_t>(first_row))).rows;
+    if (chunk.records == 0 || layout.format == Format::kParquet || layout.format == Format::kArrow)
+      return chunk;
 
     const BatchPtr& batch = chunk.rows->batch();
     if (IsCsv(layout.format) && batch->num_columns() == 0) {
       for (size_t row = first_row; row < records.size(); ++row) {
-        rejected.push_back({static_cast<uint32_t>(row), Failed("CSV cannot hold a row with no columns")});
+        rejected.push_back(
+            {static_cast<uint32_t>(row), Failed("CSV cannot hold a row with no columns")});
       }
       return Chunk();
     }
-    HR_ASSIGN(std::string bytes, IsCsv(layout.format) ? EncodeCsvRows(batch, layout) : EncodeAvroBlock(batch, layout));
+    HR_ASSIGN(std::string bytes,
+              IsCsv(layout.format) ? EncodeCsvRows(batch, layout) : EncodeAvroBlock(batch, layout));
     chunk.owned = std::make_shared<const std::string>(std::move(bytes));
     chunk.pieces = {*chunk.owned};
     return chunk;

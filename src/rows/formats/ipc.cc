@@ -16,7 +16,8 @@ constexpr std::string_view kFileMagic = "ARROW1";
 
 class IpcFile final : public RowStream {
  public:
-  explicit IpcFile(std::shared_ptr<arrow::ipc::RecordBatchFileReader> reader) : reader_(std::move(reader)) {}
+  explicit IpcFile(std::shared_ptr<arrow::ipc::RecordBatchFileReader> reader)
+      : reader_(std::move(reader)) {}
 
   SchemaPtr schema() const override { return reader_->schema(); }
   double progress() const override { return next_ / (reader_->num_record_batches() + 1.0); }
@@ -39,7 +40,8 @@ class IpcStream final : public RowStream {
   SchemaPtr schema() const override { return reader_->schema(); }
 
   double progress() const override {
-    return static_cast<double>(input_->Tell().ValueOr(0)) / static_cast<double>(input_->GetSize().ValueOr(1));
+    return static_cast<double>(input_->Tell().ValueOr(0)) /
+           static_cast<double>(input_->GetSize().ValueOr(1));
   }
 
   Result<BatchPtr> Next() override {
@@ -64,12 +66,15 @@ class IpcWriter final : public RowWriter {
     if (layout().compression == Compression::kZstd) {
       HR_ASSIGN(options.codec, FromArrow(arrow::util::Codec::Create(arrow::Compression::ZSTD)));
     }
-    HR_ASSIGN(writer_, FromArrow(layout().is_stream ? arrow::ipc::MakeStreamWriter(output(), schema, options)
-                                                    : arrow::ipc::MakeFileWriter(output(), schema, options)));
+    HR_ASSIGN(writer_, FromArrow(layout().is_stream
+                                     ? arrow::ipc::MakeStreamWriter(output(), schema, options)
+                                     : arrow::ipc::MakeFileWriter(output(), schema, options)));
     return {};
   }
 
-  Status Append(const BatchPtr& batch) override { return FromArrow(writer_->WriteRecordBatch(*batch)); }
+  Status Append(const BatchPtr& batch) override {
+    return FromArrow(writer_->WriteRecordBatch(*batch));
+  }
   Status End() override { return FromArrow(writer_->Close()); }
 
   std::shared_ptr<arrow::ipc::RecordBatchWriter> writer_;
@@ -84,7 +89,8 @@ Result<std::unique_ptr<RowStream>> OpenIpc(const ArrowInput& input) {
     return std::make_unique<IpcFile>(std::move(reader));
   }
   // Each message of a stream begins so. Arrow would take any other bytes for a length.
-  if (!std::string_view(*start).starts_with("\xFF\xFF\xFF\xFF")) return Failed("it is neither an Arrow file nor an Arrow stream");
+  if (!std::string_view(*start).starts_with("\xFF\xFF\xFF\xFF"))
+    return Failed("it is neither an Arrow file nor an Arrow stream");
   HR_TRY(FromArrow(input->Seek(0)));
   HR_ASSIGN(auto reader, FromArrow(arrow::ipc::RecordBatchStreamReader::Open(input)));
   return std::make_unique<IpcStream>(input, std::move(reader));

@@ -19,7 +19,9 @@ constexpr int64_t kColumnBufferBytes = int64_t{64} << 10;
 class ParquetStream final : public RowStream {
  public:
   ParquetStream(std::unique_ptr<parquet::arrow::FileReader> file, SchemaPtr schema)
-      : file_(std::move(file)), metadata_(file_->parquet_reader()->metadata()), schema_(std::move(schema)) {}
+      : file_(std::move(file)),
+        metadata_(file_->parquet_reader()->metadata()),
+        schema_(std::move(schema)) {}
 
   SchemaPtr schema() const override { return schema_; }
 
@@ -50,7 +52,8 @@ class ParquetStream final : public RowStream {
   }
 
   double progress() const override {
-    return static_cast<double>(rows_read_) / static_cast<double>(std::max<uint64_t>(rows_read_, metadata_->num_rows()) + 1);
+    return static_cast<double>(rows_read_) /
+           static_cast<double>(std::max<uint64_t>(rows_read_, metadata_->num_rows()) + 1);
   }
 
  private:

@@ -33,7 +33,8 @@ TypePtr StorableType(const TypePtr& type) {
 /// In the order of Parquet's columns.
 void CollectLeaves(const ArrayPtr& array, arrow::ArrayVector& leaves) {
   if (array->type_id() == Type::STRUCT) {
-    for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(*array).fields()) CollectLeaves(field, leaves);
+    for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(*array).fields())
+      CollectLeaves(field, leaves);
   } else if (array->type_id() == Type::LIST || array->type_id() == Type::MAP) {
     CollectLeaves(static_cast<const arrow::ListArray&>(*array).values(), leaves);
   } else if (array->type_id() == Type::EXTENSION) {
@@ -53,8 +54,10 @@ class ColumnSample {
     for (int64_t i = 0; i < leaf.length() && values_ < kSampleValues; ++i) {
       if (leaf.IsNull(i)) continue;
       ++values_;
-      distinct_.insert(is_text ? static_cast<const arrow::BinaryArray&>(leaf).GetView(i)
-                               : std::string_view(leaf.data()->GetValues<char>(1, (leaf.offset() + i) * width), width));
+      distinct_.insert(
+          is_text ? static_cast<const arrow::BinaryArray&>(leaf).GetView(i)
+                  : std::string_view(leaf.data()->GetValues<char>(1, (leaf.offset() + i) * width),
+                                     width));
     }
   }
 
@@ -66,15 +69,16 @@ class ColumnSample {
   std::unordered_set<std::string_view> distinct_;
 };
 
-void ChooseEncodings(const parquet::SchemaDescriptor& columns, const arrow::RecordBatchVector& batches,
-                     Properties& properties) {
+void ChooseEncodings(const parquet::SchemaDescriptor& columns,
+                     const arrow::RecordBatchVector& batches, Properties& properties) {
   std::vector<arrow::ArrayVector> leaves(batches.size());
   for (size_t i = 0; i < batches.size(); ++i) {
     for (const ArrayPtr& column : batches[i]->columns()) CollectLeaves(column, leaves[i]);
   }
   // Settings go by dotted path, which a column `a.b` shares with the field `b` of `a`.
   std::multiset<std::string> paths;
-  for (int i = 0; i < columns.num_columns(); ++i) paths.insert(columns.Column(i)->path()->ToDotString());
+  for (int i = 0; i < columns.num_columns(); ++i)
+    paths.insert(columns.Column(i)->path()->ToDotString());
   for (int index = 0; index < columns.num_columns(); ++index) {
     ColumnSample sample;
     for (const arrow::ArrayVector& batch : leaves) sample.Add(*batch.at(index));
@@ -82,7 +86,8 @@ void ChooseEncodings(const parquet::SchemaDescriptor& columns, const arrow::Reco
     const std::string path = column.path()->ToDotString();
     if (!sample.is_varied() || paths.count(path) > 1) continue;
     properties.disable_dictionary(path);
-    if (column.physical_type() == parquet::Type::INT32 || column.physical_type() == parquet::Type::INT64) {
+    if (column.physical_type() == parquet::Type::INT32 ||
+        column.physical_type() == parquet::Type::INT64) {
       properties.encoding(path, parquet::Encoding::DELTA_BINARY_PACKED);
     }
   }
@@ -108,10 +113,14 @@ class ParquetWriter final : public RowWriter {
   ~ParquetWriter() override { CloseOutput(); }
 
  private:
-  SchemaPtr Storable(const SchemaPtr& schema) const override { return ReplaceTypes(*schema, StorableType); }
+  SchemaPtr Storable(const SchemaPtr& schema) const override {
+    return ReplaceTypes(*schema, StorableType);
+  }
 
   Status Start(const SchemaPtr& schema) override {
-    schema_ = schema->num_fields() > 0 ? schema : arrow::schema({arrow::field(std::string(kParquetPlaceholder), arrow::null())});
+    schema_ = schema->num_fields() > 0
+                  ? schema
+                  : arrow::schema({arrow::field(std::string(kParquetPlaceholder), arrow::null())});
     return {};
   }
 
@@ -120,7 +129,8 @@ class ParquetWriter final : public RowWriter {
     if (writer_) return Encode(*batch);
     sample_.push_back(batch);
     sample_bytes_ += SizeOf(*batch) + batch->num_rows();
-    return sample_bytes_ >= std::min<uint64_t>(kSampleBytes, layout().file_size) ? OpenWriter() : Status();
+    return sample_bytes_ >= std::min<uint64_t>(kSampleBytes, layout().file_size) ? OpenWriter()
+                                                                                 : Status();
   }
 
   Status End() override {
@@ -129,7 +139,8 @@ class ParquetWriter final : public RowWriter {
   }
 
   Status OpenWriter() {
-    const auto arrow_properties = parquet::ArrowWriterProperties::Builder().store_schema()->set_use_threads(true)->build();
+    const auto arrow_properties =
+        parquet::ArrowWriterProperties::Builder().store_schema()->set_use_threads(true)->build();
     Properties properties;
     properties.compression(CodecFor(layout().compression))
         ->max_row_group_length(kRowGroupRows)
@@ -139,16 +150,19 @@ class ParquetWriter final : public RowWriter {
     // Arrow's default for gzip is its slowest level.
     if (layout().compression == Compression::kGzip) properties.compression_level(3);
     std::shared_ptr<parquet::SchemaDescriptor> columns;
-    HR_TRY(FromArrow(parquet::arrow::ToParquetSchema(schema_.get(), *properties.build(), *arrow_properties, &columns)));
+    HR_TRY(FromArrow(parquet::arrow::ToParquetSchema(schema_.get(), *properties.build(),
+                                                     *arrow_properties, &columns)));
     ChooseEncodings(*columns, sample_, properties);
-    HR_ASSIGN(writer_, FromArrow(parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), output(),
-                                                                  properties.build(), arrow_properties)));
+    HR_ASSIGN(writer_, FromArrow(parquet::arrow::FileWriter::Open(
+                           *schema_, arrow::default_memory_pool(), output(), properties.build(),
+                           arrow_properties)));
     for (const BatchPtr& batch : std::exchange(sample_, {})) HR_TRY(Encode(*batch));
     return {};
   }
 
   Status Encode(const arrow::RecordBatch& batch) {
-    if (group_bytes_ >= std::min(kRowGroupBytes, layout().file_size) || group_rows_ + batch.num_rows() > kRowGroupRows) {
+    if (group_bytes_ >= std::min(kRowGroupBytes, layout().file_size) ||
+        group_rows_ + batch.num_rows() > kRowGroupRows) {
       HR_TRY(FromArrow(writer_->NewBufferedRowGroup()));
       group_bytes_ = 0;
       group_rows_ = 0;

@@ -25,12 +25,16 @@ Result<std::unique_ptr<RowStream>> OpenStream(const File& file, Format format) {
   if (fd < 0) return SystemError("open", file.name());
   HR_ASSIGN(const ArrowInput input, FromArrow(arrow::io::ReadableFile::Open(fd)));
   HR_TRY(FromArrow(input->Seek(0)));
-  const auto open = format == Format::kParquet ? OpenParquet : format == Format::kArrow ? OpenIpc : OpenAvro;
+  const auto open = format == Format::kParquet ? OpenParquet
+                    : format == Format::kArrow ? OpenIpc
+                                               : OpenAvro;
   Result<std::unique_ptr<RowStream>> stream = Guarded("it is damaged", [&] { return open(input); });
   if (stream.ok()) return stream;
   if (!stream.error().hint.empty()) return CannotRead(file, stream.error());
   return CannotRead(file, stream.error())
-      .Hint("the file may be cut short, still being written, or of another format than its name says");
+      .Hint(
+          "the file may be cut short, still being written, or of another format than its name "
+          "says");
 }
 
 /// A binary file is known by the hash of all of it, and a place in it by a count of rows.
@@ -72,14 +76,16 @@ class RowReader final : public BatchReader {
   const File& file() const override { return file_; }
 
   uint64_t bytes_read() const override {
-    return finished_ ? size() : static_cast<uint64_t>(stream_->progress() * static_cast<double>(size()));
+    return finished_ ? size()
+                     : static_cast<uint64_t>(stream_->progress() * static_cast<double>(size()));
   }
 
  private:
   uint64_t size() const { return bookmark_.offset; }
 
   Result<std::string> Hash(uint64_t bytes) const {
-    const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
+    const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                         XXH3_freeState);
     XXH3_128bits_reset(state.get());
     std::string buffer(std::min<uint64_t>(bytes, kBatchBytes), '\0');
     for (uint64_t offset = 0; offset < bytes;) {
@@ -101,7 +107,8 @@ class RowReader final : public BatchReader {
     // Columns that were not there when the file was included must not be dropped.
     const Result<SchemaPtr> plain = PlainSchema(*stream_->schema());
     const Result<SchemaPtr> both = plain.ok() ? Unify(schema_, *plain) : plain;
-    if (!both.ok() || !(*both)->Equals(*schema_)) return Failed("{} changed during the run", file_.name());
+    if (!both.ok() || !(*both)->Equals(*schema_))
+      return Failed("{} changed during the run", file_.name());
     to_skip_ = bookmark_.records - stream_->SkipSome(bookmark_.records);
     return {};
   }
@@ -113,7 +120,9 @@ class RowReader final : public BatchReader {
       if (!next) {
         finished_ = true;
         // Arrow's MakeEmpty fails on JSON inside a struct or a list.
-        return Conform(arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 0, arrow::ArrayVector()), schema_);
+        return Conform(
+            arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 0, arrow::ArrayVector()),
+            schema_);
       }
       // Later stages trust offsets and text.
       HR_TRY(FromArrow(next->ValidateFull()));
@@ -123,7 +132,8 @@ class RowReader final : public BatchReader {
       const size_t parts = std::max<size_t>(1, SizeOf(*stored_) / kBatchBytes);
       rows_per_batch_ = (stored_->num_rows() + parts - 1) / parts;
     }
-    BatchPtr rows = stored_->Slice(taken_, static_cast<int64_t>(std::min(max_records, rows_per_batch_)));
+    BatchPtr rows =
+        stored_->Slice(taken_, static_cast<int64_t>(std::min(max_records, rows_per_batch_)));
     taken_ += rows->num_rows();
     return rows;
   }
@@ -152,7 +162,8 @@ class FileSet final : public RowFileSet {
     if (!plain.ok()) return CannotRead(file, plain.error());
     const Result<SchemaPtr> unified = Unify(schema_, *plain);
     if (!unified.ok()) {
-      return Failed("{} does not match the files before it: {}", file.name(), unified.error().message)
+      return Failed("{} does not match the files before it: {}", file.name(),
+                    unified.error().message)
           .Hint("read such files in separate runs, and cast the column in one of them");
     }
     schema_ = *unified;

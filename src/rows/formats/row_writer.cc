@@ -54,7 +54,9 @@ Status RowWriter::StartWith(File earlier) {
   return {};
 }
 
-bool RowWriter::Suits(const Chunk& chunk) const { return chunk.rows->batch()->schema()->Equals(*given_); }
+bool RowWriter::Suits(const Chunk& chunk) const {
+  return chunk.rows->batch()->schema()->Equals(*given_);
+}
 
 Status RowWriter::Write(const Chunk& chunk) {
   if (!chunk.rows || (stored_ && chunk.records == 0)) return {};
@@ -78,8 +80,10 @@ Status RowWriter::Add(const Chunk& chunk) {
   } else if (is_new) {
     HR_ASSIGN(const SchemaPtr both, Unify(stored_, Storable(given_)));
     for (const auto& field : both->fields()) {
-      if (const auto stored = stored_->GetFieldByName(field->name()); !stored || !stored->type()->Equals(field->type())) {
-        return Failed("the column `{}` is new or wider in later rows than in the first", field->name())
+      if (const auto stored = stored_->GetFieldByName(field->name());
+          !stored || !stored->type()->Equals(field->type())) {
+        return Failed("the column `{}` is new or wider in later rows than in the first",
+                      field->name())
             .Hint("write to a folder, where such rows start another file");
       }
     }

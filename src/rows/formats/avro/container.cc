@@ -14,12 +14,15 @@ namespace headrace {
 namespace {
 
 /// In the order of Compression.
-constexpr auto kCodecNames = std::to_array<std::string_view>({"null", "deflate", "zstandard", "snappy"});
+constexpr auto kCodecNames =
+    std::to_array<std::string_view>({"null", "deflate", "zstandard", "snappy"});
 constexpr size_t kChecksumBytes = 4;
 /// Snappy's densest element spends three bytes on 64.
 constexpr size_t kMaxSnappyRatio = 22;
 
-const uint8_t* BytesOf(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
+const uint8_t* BytesOf(std::string_view text) {
+  return reinterpret_cast<const uint8_t*>(text.data());
+}
 uint8_t* WritableBytesOf(std::string& text) { return reinterpret_cast<uint8_t*>(text.data()); }
 
 Error TooLarge() { return Failed("a block is over the limit of {} MiB", kMaxAvroBlockBytes >> 20); }
@@ -33,8 +36,8 @@ std::string Checksum(std::string_view datums) {
 Result<std::string> PackSnappy(std::string_view datums) {
   HR_ASSIGN(const auto codec, FromArrow(arrow::util::Codec::Create(arrow::Compression::SNAPPY)));
   std::string packed(codec->MaxCompressedLen(datums.size(), BytesOf(datums)), '\0');
-  HR_ASSIGN(const int64_t size,
-            FromArrow(codec->Compress(datums.size(), BytesOf(datums), packed.size(), WritableBytesOf(packed))));
+  HR_ASSIGN(const int64_t size, FromArrow(codec->Compress(datums.size(), BytesOf(datums),
+                                                          packed.size(), WritableBytesOf(packed))));
   packed.resize(size);
   return packed.append(Checksum(datums));
 }
@@ -52,7 +55,8 @@ Result<std::string> UnpackSnappy(std::string_view packed) {
   if (size > kMaxAvroBlockBytes) return TooLarge();
   HR_ASSIGN(const auto codec, FromArrow(arrow::util::Codec::Create(arrow::Compression::SNAPPY)));
   std::string datums(size, '\0');
-  HR_TRY(FromArrow(codec->Decompress(packed.size() - kChecksumBytes, BytesOf(packed), size, WritableBytesOf(datums))));
+  HR_TRY(FromArrow(codec->Decompress(packed.size() - kChecksumBytes, BytesOf(packed), size,
+                                     WritableBytesOf(datums))));
   if (!packed.ends_with(Checksum(datums))) return Failed("a block does not match its checksum");
   return datums;
 }
@@ -67,7 +71,8 @@ Result<std::string> Expand(Decoder& decoder, std::string_view packed, bool ignor
     if (size == datums.size()) datums.resize(std::min(2 * size, kMaxAvroBlockBytes + 1));
     const size_t before = packed.size();
     HR_ASSIGN(const size_t count, decoder.Decode(packed, std::span(datums).subspan(size)));
-    if (count == 0 && packed.size() == before && !decoder.is_complete()) return Failed("a block ends too soon");
+    if (count == 0 && packed.size() == before && !decoder.is_complete())
+      return Failed("a block ends too soon");
     size += count;
   }
   datums.resize(size);
@@ -76,7 +81,9 @@ Result<std::string> Expand(Decoder& decoder, std::string_view packed, bool ignor
 
 }  // namespace
 
-std::string_view AvroCodecName(Compression compression) { return kCodecNames[static_cast<size_t>(compression)]; }
+std::string_view AvroCodecName(Compression compression) {
+  return kCodecNames[static_cast<size_t>(compression)];
+}
 
 Result<Compression> AvroCodecNamed(std::string_view name) {
   const auto* found = std::ranges::find(kCodecNames, name);
@@ -94,7 +101,8 @@ Result<std::string> PackAvroBlock(Compression compression, std::string_view datu
 Result<std::string> UnpackAvroBlock(Compression compression, std::string_view packed) {
   if (compression == Compression::kNone) return std::string(packed);
   if (compression == Compression::kSnappy) return UnpackSnappy(packed);
-  if (compression == Compression::kGzip) return Expand(*NewInflater(), packed, /*ignores_rest=*/true);
+  if (compression == Compression::kGzip)
+    return Expand(*NewInflater(), packed, /*ignores_rest=*/true);
   const std::unique_ptr<Decoder> decoder = NewDecompressor(packed);
   if (!decoder || decoder->name() != "zstd") return Failed("a block is not zstandard data");
   return Expand(*decoder, packed, /*ignores_rest=*/false);

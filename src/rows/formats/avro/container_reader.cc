@@ -52,7 +52,8 @@ Result<Header> ReadHeader(arrow::io::RandomAccessFile& file) {
 
 class AvroStream final : public RowStream {
  public:
-  AvroStream(ArrowInput file, uint64_t size, Header header, Compression codec, std::unique_ptr<AvroDecoder> decoder)
+  AvroStream(ArrowInput file, uint64_t size, Header header, Compression codec,
+             std::unique_ptr<AvroDecoder> decoder)
       : file_(std::move(file)),
         size_(size),
         marker_(std::move(header.marker)),
@@ -61,7 +62,9 @@ class AvroStream final : public RowStream {
         position_(header.size) {}
 
   SchemaPtr schema() const override { return decoder_->schema(); }
-  double progress() const override { return static_cast<double>(position_) / static_cast<double>(size_); }
+  double progress() const override {
+    return static_cast<double>(position_) / static_cast<double>(size_);
+  }
 
   uint64_t SkipSome(uint64_t rows) override {
     while (position_ < size_) {
@@ -118,17 +121,20 @@ class AvroStream final : public RowStream {
     block.offset = position_ + start->size() - input.remaining();
     // Rows can take no bytes at all, so their count needs a limit of its own.
     if (block.rows > kMaxAvroBlockBytes || block.size > kMaxAvroBlockBytes) {
-      return Damaged(fmt::format("a block claims to be over the limit of {} MiB", kMaxAvroBlockBytes >> 20));
+      return Damaged(
+          fmt::format("a block claims to be over the limit of {} MiB", kMaxAvroBlockBytes >> 20));
     }
     if (!input.ok() || block.end() > size_) {
-      return Damaged("it ends within a block").Hint("the file may be cut short, or still being written");
+      return Damaged("it ends within a block")
+          .Hint("the file may be cut short, or still being written");
     }
     return block;
   }
 
   Status LoadBlock() {
     HR_ASSIGN(const Block block, FindBlock());
-    HR_ASSIGN(const auto buffer, FromArrow(file_->ReadAt(block.offset, block.end() - block.offset)));
+    HR_ASSIGN(const auto buffer,
+              FromArrow(file_->ReadAt(block.offset, block.end() - block.offset)));
     const std::string_view bytes(*buffer);
     if (!bytes.ends_with(marker_)) return Damaged("a block does not end in the file's marker");
     Result<std::string> datums = UnpackAvroBlock(codec_, bytes.substr(0, block.size));

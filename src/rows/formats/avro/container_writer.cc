@@ -60,7 +60,8 @@ Result<std::string> EncodeAvroBlock(const BatchPtr& batch, const FileLayout& lay
   for (int64_t row = 0; row < rows->num_rows();) {
     const int64_t first = row;
     datums.clear();
-    while (row < rows->num_rows() && datums.size() < kBatchBytes) AppendAvroDatum(columns, row++, datums);
+    while (row < rows->num_rows() && datums.size() < kBatchBytes)
+      AppendAvroDatum(columns, row++, datums);
     HR_ASSIGN(const std::string packed, PackAvroBlock(layout.compression, datums));
     AppendAvroLong(row - first, blocks);
     AppendAvroBytes(packed, blocks);

@@ -39,19 +39,22 @@ Status AppendLong(arrow::ArrayBuilder& builder, arrow::Type::type id, int64_t va
 template <typename Decimal>
 Result<Decimal> ParseUnscaled(std::string_view bytes) {
   // A `fixed` can be wider than its values, and then begins with copies of the sign.
-  while (bytes.size() > sizeof(Decimal) && bytes[0] == (static_cast<int8_t>(bytes[1]) < 0 ? '\xFF' : '\0')) {
+  while (bytes.size() > sizeof(Decimal) &&
+         bytes[0] == (static_cast<int8_t>(bytes[1]) < 0 ? '\xFF' : '\0')) {
     bytes.remove_prefix(1);
   }
   if (bytes.empty()) return Decimal();
   if (bytes.size() > sizeof(Decimal)) return Failed("a decimal has too many digits");
-  return FromArrow(Decimal::FromBigEndian(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
+  return FromArrow(
+      Decimal::FromBigEndian(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
 }
 
 /// Arrow would give small numbers an exponent.
 std::string SpellDecimal(const arrow::Decimal256& unscaled, size_t scale) {
   std::string text = unscaled.ToIntegerString();
   const size_t sign = text.starts_with('-') ? 1 : 0;
-  if (const size_t digits = text.size() - sign; digits <= scale) text.insert(sign, scale + 1 - digits, '0');
+  if (const size_t digits = text.size() - sign; digits <= scale)
+    text.insert(sign, scale + 1 - digits, '0');
   if (scale > 0) text.insert(text.size() - scale, ".");
   return text;
 }
@@ -61,7 +64,8 @@ std::string SpellDecimal(const arrow::Decimal256& unscaled, size_t scale) {
 Result<std::unique_ptr<AvroDecoder>> AvroDecoder::Make(std::shared_ptr<const AvroTypeTree> types) {
   const arrow::Schema declared(types->row().column->fields());
   HR_ASSIGN(SchemaPtr schema, PlainSchema(declared));
-  HR_ASSIGN(auto rows, FromArrow(arrow::MakeBuilder(arrow::struct_(ReplaceTypes(declared, BuildableType)->fields()))));
+  HR_ASSIGN(auto rows, FromArrow(arrow::MakeBuilder(
+                           arrow::struct_(ReplaceTypes(declared, BuildableType)->fields()))));
   return std::make_unique<AvroDecoder>(std::move(types), std::move(schema), std::move(rows));
 }
 
@@ -124,7 +128,8 @@ Status AvroDecoder::Decode(const AvroType& type, AvroInput& input, arrow::ArrayB
     case Kind::kArray: {
       auto& list = static_cast<arrow::ListBuilder&>(builder);
       HR_TRY(FromArrow(list.Append()));
-      return ForEachItem(input, [&] { return Decode(*type.children[0], input, *list.value_builder()); });
+      return ForEachItem(input,
+                         [&] { return Decode(*type.children[0], input, *list.value_builder()); });
     }
     case Kind::kMap: {
       auto& map = static_cast<arrow::MapBuilder&>(builder);
@@ -146,15 +151,19 @@ Status AvroDecoder::Decode(const AvroType& type, AvroInput& input, arrow::ArrayB
 
 /// Arrow would give the fields of a null struct empty values instead of nulls.
 Status AvroDecoder::AppendNull(arrow::ArrayBuilder& builder) {
-  auto* record = builder.num_children() > 0 ? dynamic_cast<arrow::StructBuilder*>(&builder) : nullptr;
+  auto* record =
+      builder.num_children() > 0 ? dynamic_cast<arrow::StructBuilder*>(&builder) : nullptr;
   if (record == nullptr) return FromArrow(builder.AppendNull());
   size_ += kValueBytes * record->num_fields();
   for (int i = 0; i < record->num_fields(); ++i) HR_TRY(AppendNull(*record->field_builder(i)));
   return FromArrow(record->Append(false));
 }
 
-Status AvroDecoder::DecodeScalar(const AvroType& type, AvroInput& input, arrow::ArrayBuilder& builder) {
-  const auto bytes = [&] { return type.fixed_size ? input.Fixed(*type.fixed_size) : input.Bytes(); };
+Status AvroDecoder::DecodeScalar(const AvroType& type, AvroInput& input,
+                                 arrow::ArrayBuilder& builder) {
+  const auto bytes = [&] {
+    return type.fixed_size ? input.Fixed(*type.fixed_size) : input.Bytes();
+  };
   const auto append_text = [&](std::string_view text) {
     size_ += text.size();
     return AppendTo<arrow::BinaryBuilder>(builder, text);

@@ -12,7 +12,8 @@ namespace headrace {
 class AvroDecoder {
  public:
   static Result<std::unique_ptr<AvroDecoder>> Make(std::shared_ptr<const AvroTypeTree> types);
-  AvroDecoder(std::shared_ptr<const AvroTypeTree> types, SchemaPtr schema, std::unique_ptr<arrow::ArrayBuilder> rows);
+  AvroDecoder(std::shared_ptr<const AvroTypeTree> types, SchemaPtr schema,
+              std::unique_ptr<arrow::ArrayBuilder> rows);
   ~AvroDecoder();
 
   /// Every column in it can be null.

@@ -33,7 +33,8 @@ TypePtr StorableType(const TypePtr& original) {
       return decimal.scale() < 0 || decimal.scale() > decimal.precision() ? arrow::utf8() : type;
     }
     case Type::TIME64:
-      return static_cast<const arrow::TimeType&>(*type).unit() == TimeUnit::NANO ? arrow::utf8() : type;
+      return static_cast<const arrow::TimeType&>(*type).unit() == TimeUnit::NANO ? arrow::utf8()
+                                                                                 : type;
     case Type::TIMESTAMP:
       return InMillisecondsOrFiner(type);
     case Type::MAP: {
@@ -72,7 +73,8 @@ class SchemaWriter {
       const std::string stem = AllowedName(column->name());
       std::string name = stem;
       if (name != column->name()) {
-        for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}_{}", stem, number);
+        for (int number = 2; !taken.insert(name).second; ++number)
+          name = fmt::format("{}_{}", stem, number);
         field[kAvroColumnName] = column->name();
       }
       field["name"] = name;
@@ -119,8 +121,11 @@ class SchemaWriter {
       case Type::TIMESTAMP: {
         const auto& timestamp = static_cast<const arrow::TimestampType&>(type);
         const TimeUnit::type unit = timestamp.unit();
-        return Logical("long", fmt::format("{}timestamp-{}", timestamp.timezone().empty() ? "local-" : "",
-                                           unit == TimeUnit::MILLI ? "millis" : unit == TimeUnit::MICRO ? "micros" : "nanos"));
+        return Logical("long",
+                       fmt::format("{}timestamp-{}", timestamp.timezone().empty() ? "local-" : "",
+                                   unit == TimeUnit::MILLI   ? "millis"
+                                   : unit == TimeUnit::MICRO ? "micros"
+                                                             : "nanos"));
       }
       case Type::DECIMAL128: {
         const auto& decimal = static_cast<const arrow::DecimalType&>(type);
@@ -166,7 +171,8 @@ void AppendLittleEndian(Number value, std::string& out) {
 /// Big-endian, in as few bytes as keep its sign.
 void AppendDecimal(std::string_view little_endian, std::string& out) {
   while (little_endian.size() > 1 &&
-         little_endian.back() == (static_cast<int8_t>(little_endian.rbegin()[1]) < 0 ? '\xFF' : '\0')) {
+         little_endian.back() ==
+             (static_cast<int8_t>(little_endian.rbegin()[1]) < 0 ? '\xFF' : '\0')) {
     little_endian.remove_suffix(1);
   }
   AppendAvroLong(static_cast<int64_t>(little_endian.size()), out);
@@ -219,7 +225,8 @@ void AppendValue(const arrow::Array& array, int64_t index, std::string& out) {
       AppendAvroBytes(BytesAt(array, index), out);
       break;
     case Type::EXTENSION:
-      AppendAvroBytes(BytesAt(*static_cast<const arrow::ExtensionArray&>(array).storage(), index), out);
+      AppendAvroBytes(BytesAt(*static_cast<const arrow::ExtensionArray&>(array).storage(), index),
+                      out);
       break;
     case Type::DECIMAL128:
       AppendDecimal(static_cast<const arrow::Decimal128Array&>(array).GetView(index), out);

@@ -61,9 +61,11 @@ std::string TextOf(const Json& schema, std::string_view name) {
 /// Makes `bytes` or `fixed` a decimal. Avro has readers ignore a logical type that is not valid.
 void ApplyDecimal(const Json& schema, AvroType& type) {
   const Json& precision = Member(schema, "precision");
-  const Json scale = schema.contains("scale") && schema["scale"].is_primitive() ? schema["scale"] : Json(0);
+  const Json scale =
+      schema.contains("scale") && schema["scale"].is_primitive() ? schema["scale"] : Json(0);
   if (TextOf(schema, "logicalType") != "decimal" || !precision.is_number_integer() ||
-      !scale.is_number_integer() || precision < 1 || scale < 0 || scale > precision || scale > kMaxScale) {
+      !scale.is_number_integer() || precision < 1 || scale < 0 || scale > precision ||
+      scale > kMaxScale) {
     return;
   }
   const bool fits = precision <= arrow::Decimal128Type::kMaxPrecision;
@@ -115,7 +117,9 @@ class Parser {
     }
     if (name == "map") {
       HR_ASSIGN(const AvroType* values, Parse(Member(schema, "values"), space, depth + 1));
-      return Measure(Add({Kind::kMap, arrow::map(arrow::utf8(), values->column), {FindSimpleType("string"), values}}));
+      return Measure(Add({Kind::kMap,
+                          arrow::map(arrow::utf8(), values->column),
+                          {FindSimpleType("string"), values}}));
     }
     if (name == "bytes") {
       AvroType& type = Add(*FindSimpleType(name));
@@ -147,7 +151,8 @@ class Parser {
   /// Returns the type's own namespace.
   std::string Define(const Json& schema, const std::string& space, const AvroType& type) {
     const std::string name =
-        FullName(TextOf(schema, "name"), Member(schema, "namespace").is_string() ? TextOf(schema, "namespace") : space);
+        FullName(TextOf(schema, "name"),
+                 Member(schema, "namespace").is_string() ? TextOf(schema, "namespace") : space);
     named_[name] = &type;
     // Writers refer to a type that has no namespace by its bare name, from inside any.
     if (name.starts_with('.')) named_[name.substr(1)] = &type;
@@ -156,14 +161,17 @@ class Parser {
 
   Result<const AvroType*> ParseRecord(const Json& schema, const std::string& space, int depth) {
     const Json& fields = Member(schema, "fields");
-    if (!fields.is_array()) return Failed("the record `{}` has no list of fields", TextOf(schema, "name"));
+    if (!fields.is_array())
+      return Failed("the record `{}` has no list of fields", TextOf(schema, "name"));
     AvroType& record = Add({Kind::kRecord});
     const std::string inner = Define(schema, space, record);
     for (const Json& field : fields) {
-      if (!Member(field, "name").is_string()) return Failed("a field of `{}` has no name", TextOf(schema, "name"));
+      if (!Member(field, "name").is_string())
+        return Failed("a field of `{}` has no name", TextOf(schema, "name"));
       HR_ASSIGN(const AvroType* type, Parse(Member(field, "type"), inner, depth + 1));
       record.children.push_back(type);
-      record.names.push_back(TextOf(field, Member(field, kAvroColumnName).is_string() ? kAvroColumnName : "name"));
+      record.names.push_back(
+          TextOf(field, Member(field, kAvroColumnName).is_string() ? kAvroColumnName : "name"));
     }
     record.column = StructOf(record);
     return Measure(record);
@@ -174,16 +182,19 @@ class Parser {
     if (!symbols.is_array() || !std::ranges::all_of(symbols, &Json::is_string)) {
       return Failed("the enum `{}` has no list of symbols", TextOf(schema, "name"));
     }
-    const AvroType& type =
-        Add({.kind = Kind::kEnum, .column = arrow::utf8(), .names = symbols.get<std::vector<std::string>>()});
+    const AvroType& type = Add({.kind = Kind::kEnum,
+                                .column = arrow::utf8(),
+                                .names = symbols.get<std::vector<std::string>>()});
     Define(schema, space, type);
     return &type;
   }
 
   Result<const AvroType*> ParseFixed(const Json& schema, const std::string& space) {
     const Json& size = Member(schema, "size");
-    if (!size.is_number_integer() || size < 0) return Failed("the fixed `{}` has no size", TextOf(schema, "name"));
-    AvroType& type = Add({.kind = Kind::kBytes, .column = arrow::binary(), .fixed_size = size.get<uint64_t>()});
+    if (!size.is_number_integer() || size < 0)
+      return Failed("the fixed `{}` has no size", TextOf(schema, "name"));
+    AvroType& type =
+        Add({.kind = Kind::kBytes, .column = arrow::binary(), .fixed_size = size.get<uint64_t>()});
     Define(schema, space, type);
     ApplyDecimal(schema, type);
     const std::string logical = TextOf(schema, "logicalType");
@@ -192,7 +203,9 @@ class Parser {
       type.column = arrow::utf8();
     } else if (logical == "duration" && size == 12) {
       const AvroType* part = &Add({Kind::kDurationPart, arrow::int64()});
-      type = {.kind = Kind::kRecord, .children = {part, part, part}, .names = {"months", "days", "milliseconds"}};
+      type = {.kind = Kind::kRecord,
+              .children = {part, part, part},
+              .names = {"months", "days", "milliseconds"}};
       type.column = StructOf(type);
     }
     return Measure(type);
@@ -204,7 +217,8 @@ class Parser {
     size_t others = 0;
     for (const Json& each : schema) {
       HR_ASSIGN(const AvroType* branch, Parse(each, space, depth + 1));
-      if (branch->kind == Kind::kOptional || branch->kind == Kind::kUnion) return Failed("a union holds another");
+      if (branch->kind == Kind::kOptional || branch->kind == Kind::kUnion)
+        return Failed("a union holds another");
       type.children.push_back(branch);
       type.is_nullable |= branch->is_nullable;
       if (branch->kind == Kind::kNull) continue;
