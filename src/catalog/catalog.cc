@@ -135,18 +135,20 @@ Checkpoint Catalog::ReadCheckpoint(int64_t pipeline, const std::string& sink) {
 Result<Samples> Catalog::SamplesOf(int64_t pipeline) {
   return Access([&]() -> Result<Samples> {
     Samples samples;
-    auto row =
-        Query(*database_, "SELECT stage, original, layout FROM samples WHERE pipeline = ? ORDER BY rowid",
-              pipeline);
+    auto row = Query(
+        *database_, "SELECT stage, original, layout FROM samples WHERE pipeline = ? ORDER BY rowid",
+        pipeline);
     while (row.executeStep())
-      samples[row.getColumn(0).getUInt()].push_back({row.getColumn(1).getString(), row.getColumn(2).getString()});
+      samples[row.getColumn(0).getUInt()].push_back(
+          {row.getColumn(1).getString(), row.getColumn(2).getString()});
     return samples;
   });
 }
 
 Result<std::string> Catalog::SchemaOf(int64_t pipeline, const std::string& step) {
   return Access([&]() -> Result<std::string> {
-    auto row = Query(*database_, "SELECT snapshot FROM schemas WHERE pipeline = ? AND step = ?", pipeline, step);
+    auto row = Query(*database_, "SELECT snapshot FROM schemas WHERE pipeline = ? AND step = ?",
+                     pipeline, step);
     return row.executeStep() ? row.getColumn(0).getString() : "";
   });
 }
@@ -170,10 +172,13 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
       Query(*database_, "DELETE FROM samples WHERE pipeline = ? AND stage = ?", pipeline, stage)
           .exec();
       auto insert = Query(*database_, "INSERT INTO samples VALUES (?, ?, ?, ?)");
-      for (const StoredRecord& original : originals) Bind(insert, pipeline, stage, Blob{original.text}, Blob{original.layout}).exec();
+      for (const StoredRecord& original : originals)
+        Bind(insert, pipeline, stage, Blob{original.text}, Blob{original.layout}).exec();
     }
     for (const auto& [step, snapshot] : decision.schemas) {
-      Query(*database_, "INSERT OR REPLACE INTO schemas VALUES (?, ?, ?)", pipeline, step, Blob{snapshot}).exec();
+      Query(*database_, "INSERT OR REPLACE INTO schemas VALUES (?, ?, ?)", pipeline, step,
+            Blob{snapshot})
+          .exec();
     }
 
     auto count =

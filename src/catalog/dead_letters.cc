@@ -29,7 +29,8 @@ Status Catalog::Stage(std::vector<DeadLetter> letters) {
   for (DeadLetter& letter : letters) {
     letter.failed_at = now;
     if (letter.overflow) staged_overflows_.push_back(letter);
-    held_bytes_ += sizeof letter + SizeOf(letter.original) + (letter.input ? SizeOf(*letter.input) : 0) + letter.error.message.size();
+    held_bytes_ += sizeof letter + SizeOf(letter.original) +
+                   (letter.input ? SizeOf(*letter.input) : 0) + letter.error.message.size();
     held_.push_back(std::move(letter));
   }
   if (held_bytes_ < kMaxHeldBytes) return {};
@@ -53,19 +54,26 @@ Status Catalog::Unstage() {
 
 /// A temporary table is private to this connection, and goes to disk when it is large.
 void Catalog::SpillHeldLetters() {
-  database_->exec(fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
-  auto insert = Query(*database_, "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
+  database_->exec(
+      fmt::format("CREATE TEMP TABLE IF NOT EXISTS staged ({}, {})", kIdentity, kDetails));
+  auto insert = Query(
+      *database_,
+      "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, iif(?, ?, NULL), ?)");
   // Many letters share a layout, which can be far larger than they are.
   const auto layout_id = [&](const StoredRecord& record) {
-    return record.layout.empty() ? "" : staged_layouts_.try_emplace(Fingerprint(record.layout), record.layout).first->first;
+    return record.layout.empty()
+               ? ""
+               : staged_layouts_.try_emplace(Fingerprint(record.layout), record.layout)
+                     .first->first;
   };
   const StoredRecord none;
   for (const DeadLetter& letter : std::exchange(held_, {})) {
     const StoredRecord& input = letter.input ? *letter.input : none;
-    Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks), letter.split_name,
-         letter.origin.line, letter.stage, letter.step_index, letter.step, letter.code_version,
-         Dump(letter.error), letter.failed_at, layout_id(input), layout_id(letter.original),
-         letter.input.has_value(), Blob{input.text}, Blob{letter.original.text})
+    Bind(insert, letter.split, letter.origin.record, letter.output, Dump(letter.sinks),
+         letter.split_name, letter.origin.line, letter.stage, letter.step_index, letter.step,
+         letter.code_version, Dump(letter.error), letter.failed_at, layout_id(input),
+         layout_id(letter.original), letter.input.has_value(), Blob{input.text},
+         Blob{letter.original.text})
         .exec();
   }
   held_bytes_ = 0;
@@ -162,7 +170,9 @@ Status Catalog::ReadLetters(std::span<const int64_t> ids,
           .code_version = text("code_version"),
           .error = Json::parse(text("error")),
           .original = {text("original"), text("original_reading")},
-          .input = row.getColumn("input").isNull() ? std::nullopt : std::optional(StoredRecord{text("input"), text("input_reading")}),
+          .input = row.getColumn("input").isNull()
+                       ? std::nullopt
+                       : std::optional(StoredRecord{text("input"), text("input_reading")}),
           .id = id,
           .pipeline = row.getColumn("pipeline"),
           .attempts = number("attempts"),

@@ -16,11 +16,11 @@ Result<ExitStatus> Check(PipelineFlags flags) {
   }
   HR_ASSIGN(const Recipe recipe, flags.ToRecipe());
   HR_ASSIGN(const Pipeline pipeline, BuildPipeline(recipe, Components()));
-  
 
   std::string report;
   for (const auto& step : pipeline.steps) {
-    report += step->name() + (step->version().empty() ? "\n" : fmt::format(" (version {})\n", step->version()));
+    report += step->name() +
+              (step->version().empty() ? "\n" : fmt::format(" (version {})\n", step->version()));
     for (const std::string& line : step->Describe()) report += fmt::format("  {}\n", line);
   }
   HR_TRY(Print(Printable(report) + "ok\n"));

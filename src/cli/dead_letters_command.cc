@@ -139,7 +139,8 @@ Result<ExitStatus> Replay(const Arguments& arguments) {
   ExitStatus status = ExitStatus::kSuccess;
   for (const auto& [record, ids] : selection.letters) {
     HR_ASSIGN(Recipe recipe, Recipe::FromText(record.recipe));
-    if (selection.recipe) recipe = {.file = selection.recipe->file, .source_shape = recipe.source_shape};
+    if (selection.recipe)
+      recipe = {.file = selection.recipe->file, .source_shape = recipe.source_shape};
     HR_TRY(arguments.code.ApplyTo(recipe));
     HR_ASSIGN(Pipeline pipeline, BuildPipeline(recipe, Components()));
     pipeline.key = record.key;

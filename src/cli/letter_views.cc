@@ -40,8 +40,8 @@ std::string LetterDetails(const DeadLetter& letter, const std::string& pipeline)
   add("error", letter.error.ToString());
   if (letter.overflow_bytes > 0)
     add("original", fmt::format("{}; `export` writes them", Count(letter.overflow_bytes, "byte")));
-  add("original",
-      IsUtf8(letter.original.text) ? letter.original.text : "(base64) " + Base64(letter.original.text));
+  add("original", IsUtf8(letter.original.text) ? letter.original.text
+                                               : "(base64) " + Base64(letter.original.text));
   add("as it failed", letter.input ? letter.input->text : "");
   return Printable(text);
 }

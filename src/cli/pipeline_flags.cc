@@ -110,11 +110,13 @@ Status PipelineFlags::ApplyTo(Recipe& recipe) const {
     assign({"steps", index, "path"}, code.path, "--step");
     if (!code.function.empty()) assign({"steps", index, "function"}, code.function, "--step");
   }
-  const auto assign_pairs = [&](const std::vector<std::string>& pairs, const char* flag, const char* type, const char* option) -> Status {
+  const auto assign_pairs = [&](const std::vector<std::string>& pairs, const char* flag,
+                                const char* type, const char* option) -> Status {
     for (const std::string& pair : pairs) {
       const size_t equals = pair.find('=');
       if (equals == std::string::npos || equals == 0) return BadUsage("{} takes KEY=VALUE", flag);
-      assign({"steps", fmt::format("*{}", type), option, pair.substr(0, equals)}, pair.substr(equals + 1), flag);
+      assign({"steps", fmt::format("*{}", type), option, pair.substr(0, equals)},
+             pair.substr(equals + 1), flag);
     }
     return {};
   };

@@ -50,7 +50,8 @@ std::string ProgressLine(const Counts& counts, std::optional<uint64_t> total_byt
 }  // namespace
 
 std::string DescribeOrigin(const DeadLetter& letter) {
-  if (letter.origin.line == 0) return fmt::format("{}, row {}", letter.split_name, letter.origin.record);
+  if (letter.origin.line == 0)
+    return fmt::format("{}, row {}", letter.split_name, letter.origin.record);
   return fmt::format("{}:{}", letter.split_name, letter.origin.line);
 }
 

@@ -18,7 +18,8 @@ Result<ExitStatus> PrintSchema(PipelineFlags flags) {
   HR_ASSIGN(const Recipe recipe, flags.ToRecipe());
   HR_ASSIGN(Pipeline pipeline, BuildPipeline(recipe, Components()));
   if (pipeline.sinks.front()->shape() != Shape::kRows) {
-    return BadUsage("the pipeline's sink takes text, so it has no schema").Hint("give the source instead of the pipeline");
+    return BadUsage("the pipeline's sink takes text, so it has no schema")
+        .Hint("give the source instead of the pipeline");
   }
   HR_ASSIGN(const std::shared_ptr<const Rows> rows, SampleRows(pipeline, {}));
   if (!rows) return Failed("there is no record from which to infer a schema");
@@ -31,8 +32,11 @@ Result<ExitStatus> PrintSchema(PipelineFlags flags) {
 
 void AddSchemaCommand(CLI::App& app, Action& action) {
   const auto flags = std::make_shared<PipelineFlags>();
-  CLI::App& command = *app.add_subcommand("schema", "Print the schema of a source, or of what reaches a pipeline's sink");
-  command.add_option("source", flags->file, "A file, glob or folder, or a pipeline file")->type_name("SOURCE|PIPELINE.yaml")->required();
+  CLI::App& command = *app.add_subcommand(
+      "schema", "Print the schema of a source, or of what reaches a pipeline's sink");
+  command.add_option("source", flags->file, "A file, glob or folder, or a pipeline file")
+      ->type_name("SOURCE|PIPELINE.yaml")
+      ->required();
   flags->AddTo(command);
   OnChosen(command, action, [flags] { return PrintSchema(*flags); });
 }

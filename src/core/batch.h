@@ -53,7 +53,7 @@ struct Batch {
   size_t first_step = 0;
 
   // Only in a replay:
-  std::vector<Reentry> reentries;  ///< One for each record.
+  std::vector<Reentry> reentries;       ///< One for each record.
   std::vector<std::string> only_sinks;  ///< Empty for all.
 
   size_t size() const { return records.size() + unreadable.size(); }

@@ -27,7 +27,7 @@ enum class OptionType : uint8_t {
   kDuration,  ///< "500ms"
   kTextMap,
   kTextList,  ///< A list, or one text with commas between the items.
-  kNested,  ///< Checked by whoever reads it.
+  kNested,    ///< Checked by whoever reads it.
 };
 
 /// One row of a component's option table, which drives validation, help and the reference.

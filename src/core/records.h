@@ -62,7 +62,9 @@ struct Records {
   StoredRecord Store(size_t row) const {
     if (rows) return {rows->Text(row), rows->layout()};
     if (csv_layout) return {std::string(messages[row]), *csv_layout};
-    const std::string_view layout = messages.should_be_json ? kJsonLayout : messages.are_lines ? kLinesLayout : "";
+    const std::string_view layout = messages.should_be_json ? kJsonLayout
+                                    : messages.are_lines    ? kLinesLayout
+                                                            : "";
     return {std::string(messages[row]), std::string(layout)};
   }
 };

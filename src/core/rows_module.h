@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/earlier_steps.h"
 #include "core/registry.h"
 
 namespace headrace {
@@ -18,8 +19,8 @@ struct RowsWanted {
   const Setting* schema = nullptr;
   /// Whether that is a step's promise, rather than the description of a source.
   bool is_of_step = false;
-  /// The step that made text of rows earlier on, if any. Their types are kept where they still fit.
-  const Step* earlier_rows = nullptr;
+  /// Types that these knew are kept where the values still fit.
+  EarlierSteps earlier{};
 };
 
 /// Everything that needs Arrow. Loading its libraries takes longer than a small run of JavaScript
@@ -39,14 +40,17 @@ class RowsModule {
   /// kRows to kMessages: each row as a JSON object.
   virtual std::unique_ptr<Step> NewToMessages() const = 0;
   /// Checks, casts and orders the output of the step `owner` by its `columns` option.
-  virtual Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns, const std::string& owner) const = 0;
+  virtual Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns,
+                                                           const std::string& owner) const = 0;
   /// Passes rows on unchanged, and stops the run if the step `owner` has lost one of `columns`.
-  virtual std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns, const std::string& owner) const = 0;
+  virtual std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns,
+                                                   const std::string& owner) const = 0;
   /// Keeps the records for which a sink's `when` holds, in their own Shape and unchanged.
   virtual Result<std::unique_ptr<Step>> NewCondition(const Setting& when, Shape shape) const = 0;
 
   /// Rows from their JSON and the Rows::layout that they share.
-  virtual Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts, const std::string& layout) const = 0;
+  virtual Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts,
+                                                         const std::string& layout) const = 0;
   /// The schema of `rows` as a schema file of ours.
   virtual std::string DescribeSchema(const Rows& rows) const = 0;
 };

@@ -37,6 +37,8 @@ struct SinkStart {
 /// Records made ready for a sink.
 struct Encoded {
   std::vector<Failure> rejected;  ///< Ascending by row.
+  /// If it is set, it is told the records' split, and the Origin::record of each row.
+  std::function<void(const std::string&, const std::function<uint64_t(uint32_t)>&)> trace{};
   /// Writes the others, still invisible. Called one at a time, in the order of the source.
   std::function<Status()> write;
 };
@@ -62,6 +64,8 @@ class Sink {
   virtual Shape shape() const { return Shape::kMessages; }
   /// Whether what it writes is visible before Commit, and so cannot be taken back.
   virtual bool shows_writes() const { return false; }
+  /// Whether a record replaces an earlier one of the same key, so that repeats do no harm.
+  virtual bool is_keyed() const { return false; }
   /// Whether a second commit in one run would undo the first.
   virtual bool commits_once() const = 0;
   virtual std::optional<LocalOutput> local_output() const { return std::nullopt; }

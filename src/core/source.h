@@ -20,6 +20,8 @@ struct SourceStart {
   bool resumable = false;
   /// Whether Open may be called again, so that even a pipe must be kept.
   bool may_reopen = false;
+  /// Whether every sink that keeps a checkpoint is keyed.
+  bool is_keyed = false;
   /// This is a rehearsal or a repeat, so what Open would tell the user has been or will be told.
   bool quiet = false;
   /// Where to begin: each split's position in the sink that has least of it.

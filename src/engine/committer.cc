@@ -39,8 +39,11 @@ Status Committer::Open() {
   }
   HR_TRY(TakeBack());
   const auto differs = [&](const Progress& sink) { return sink.start != progress_.front().start; };
-  if (pipeline_.has_set_wide_step() && !settings.is_replay && std::ranges::any_of(progress_, differs)) {
-    return BadUsage("a query over all the rows cannot feed sinks that have had different parts of the input")
+  if (pipeline_.has_set_wide_step() && !settings.is_replay &&
+      std::ranges::any_of(progress_, differs)) {
+    return BadUsage(
+               "a query over all the rows cannot feed sinks that have had different parts of the "
+               "input")
         .Hint("give each sink a pipeline of its own, or add --reset");
   }
   return {};
@@ -56,7 +59,9 @@ Status Committer::TakeBack() {
   return {};
 }
 
-std::string Committer::LearnerKey(size_t step) const { return fmt::format("{} {}", step, pipeline_.steps[step]->name()); }
+std::string Committer::LearnerKey(size_t step) const {
+  return fmt::format("{} {}", step, pipeline_.steps[step]->name());
+}
 
 Status Committer::RestoreLearner(size_t step) {
   // A sink that has lost its checkpoint has lost its rows, and their types with them.
@@ -69,8 +74,10 @@ Status Committer::RestoreLearner(size_t step) {
   bool is_published = false;
   for (size_t sink = 0; sink < pipeline_.sinks.size() && !snapshot.empty(); ++sink) {
     size_t node = pipeline_.InputNode(pipeline_.SinkStage(sink));
-    while (node > step + 1 && pipeline_.steps[node - 1]->input_shape() == Shape::kRows) node = pipeline_.InputNode(node - 1);
-    is_published = is_published || (node == step + 1 && pipeline_.sinks[sink]->shape() == Shape::kRows);
+    while (node > step + 1 && pipeline_.steps[node - 1]->input_shape() == Shape::kRows)
+      node = pipeline_.InputNode(node - 1);
+    is_published =
+        is_published || (node == step + 1 && pipeline_.sinks[sink]->shape() == Shape::kRows);
   }
   return pipeline_.steps[step]->learner()->Restore(snapshot, is_published);
 }
@@ -119,7 +126,8 @@ Status Committer::BeginSink(size_t index) {
 }
 
 Status Committer::OpenSource(bool quiet) {
-  SourceStart start{.resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
+  SourceStart start{
+      .resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
   for (const Progress& sink : progress_) {
     for (const auto& [split, position] : sink.start) {
       if (position.records >= PositionIn(start.furthest, split).records)
@@ -202,7 +210,8 @@ Status Committer::Commit(Samples samples, bool is_last) {
     HR_ASSIGN(lock, LockForCommit());
     std::map<std::string, std::string> schemas;
     for (size_t step = 0; step < pipeline_.steps.size(); ++step) {
-      if (const Learner* learner = pipeline_.steps[step]->learner()) schemas[LearnerKey(step)] = learner->Snapshot();
+      if (const Learner* learner = pipeline_.steps[step]->learner())
+        schemas[LearnerKey(step)] = learner->Snapshot();
     }
     HR_TRY(catalog_->Decide({.pipeline = record_.id,
                              .id = ++last_commit_,
@@ -210,7 +219,7 @@ Status Committer::Commit(Samples samples, bool is_last) {
                              .covered = covered_,
                              .replayed = std::exchange(replayed_, {}),
                              .samples = is_resumable_ ? std::move(samples) : Samples(),
- .schemas = std::move(schemas)},
+                             .schemas = std::move(schemas)},
                             prepare));
   } else {
     ++last_commit_;

@@ -4,11 +4,13 @@
 
 namespace headrace {
 
-Status SharedWorker::Use(std::optional<uint64_t> sequence, const Pulse& pulse, const std::function<Status(StepWorker&)>& work) {
+Status SharedWorker::Use(std::optional<uint64_t> sequence, const Pulse& pulse,
+                         const std::function<Status(StepWorker&)>& work) {
   constexpr std::chrono::milliseconds kTick(20);
   std::unique_lock lock(mutex_);
   // The turn never comes if the run has failed, which the pulse reports.
-  while (!turn_changed_.wait_for(lock, kTick, [&] { return !is_busy_ && sequence.value_or(next_) == next_; })) {
+  while (!turn_changed_.wait_for(lock, kTick,
+                                 [&] { return !is_busy_ && sequence.value_or(next_) == next_; })) {
     lock.unlock();
     HR_TRY(pulse());
     lock.lock();
@@ -27,7 +29,8 @@ bool IsOnTheWay(const Pipeline& pipeline, size_t step, std::optional<size_t> goa
   return !goal || step == *goal || pipeline.Feeds(step + 1, *goal);
 }
 
-Result<Crew> Crew::Hire(const Pipeline& pipeline, const SharedWorkers& shared, std::optional<size_t> goal) {
+Result<Crew> Crew::Hire(const Pipeline& pipeline, const SharedWorkers& shared,
+                        std::optional<size_t> goal) {
   Crew crew;
   for (size_t i = 0; i < pipeline.steps.size(); ++i) {
     Seat& seat = crew.seats_.emplace_back();
@@ -52,7 +55,9 @@ Status Crew::RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) c
       return is_nothing ? Status() : worker.Process(input, journey.steps[stage], stage_pulse);
     };
     if (seat.own) HR_TRY(process(*seat.own));
-    if (seat.shared) HR_TRY(seat.shared->Use(in_turn ? std::optional(journey.sequence) : std::nullopt, stage_pulse, process));
+    if (seat.shared)
+      HR_TRY(seat.shared->Use(in_turn ? std::optional(journey.sequence) : std::nullopt, stage_pulse,
+                              process));
   }
   return {};
 }

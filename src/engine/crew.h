@@ -15,7 +15,8 @@ class SharedWorker {
   explicit SharedWorker(std::unique_ptr<StepWorker> worker) : worker_(std::move(worker)) {}
 
   /// Waits for the batch's turn. With no sequence, takes the worker whenever it is free.
-  Status Use(std::optional<uint64_t> sequence, const Pulse& pulse, const std::function<Status(StepWorker&)>& work);
+  Status Use(std::optional<uint64_t> sequence, const Pulse& pulse,
+             const std::function<Status(StepWorker&)>& work);
 
  private:
   std::unique_ptr<StepWorker> worker_;
@@ -38,7 +39,8 @@ class Crew {
 
   /// Loads the code of each step that has no shared worker. With a `goal` it is a trial: only the
   /// steps on the way there run, and those before it log nothing.
-  static Result<Crew> Hire(const Pipeline& pipeline, const SharedWorkers& shared, std::optional<size_t> goal);
+  static Result<Crew> Hire(const Pipeline& pipeline, const SharedWorkers& shared,
+                           std::optional<size_t> goal);
 
   /// `in_turn` is false for a batch that is no part of the source's sequence.
   Status RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) const;

@@ -33,7 +33,8 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
   const std::span<const Failure> failures = journey.FailuresOf(stage);
   auto failure = std::ranges::lower_bound(failures, watch.row, {}, &Failure::row);
 
-  if (failure == failures.end() && watch.recent_failures.empty() && watch.passed.size() == kSamples) {
+  if (failure == failures.end() && watch.recent_failures.empty() &&
+      watch.passed.size() == kSamples) {
     watch.seen += done - std::min(done, std::exchange(watch.row, std::max(done, watch.row)));
   }
   for (; watch.row < done; ++watch.row) {
@@ -46,7 +47,8 @@ Status FailureGuard::Observe(const Journey& journey, size_t stage, size_t done) 
       if (!watch.first_pass) watch.first_pass = watch.seen;
       if (!journey.is_derived) {
         StoredRecord original = journey.batch.records.Store(journey.SourceRow(stage, watch.row));
-        if (original.text.size() <= kMaxSampleBytes) watch.passed.emplace_back(watch.seen, std::move(original));
+        if (original.text.size() <= kMaxSampleBytes)
+          watch.passed.emplace_back(watch.seen, std::move(original));
       }
     }
     if (watch.recent_failures.empty()) continue;

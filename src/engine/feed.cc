@@ -11,13 +11,16 @@ Result<std::unique_ptr<Journey>> Feed::Next() {
     if (journey) return journey;
   }
   // A replay enters after such steps, and an idle run must not deliver totals of nothing.
-  if (pipeline_.settings.is_replay || (records_read_ == 0 && pipeline_.is_resumable())) return nullptr;
+  if (pipeline_.settings.is_replay || (records_read_ == 0 && pipeline_.is_resumable()))
+    return nullptr;
   return NextResult();
 }
 
 Result<std::unique_ptr<Journey>> Feed::NextFromSource() {
   const uint64_t every = pipeline_.settings.commit_every;
-  const size_t wanted = every == 0 ? kBatchRecords : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
+  const size_t wanted = every == 0
+                            ? kBatchRecords
+                            : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
   HR_ASSIGN(std::optional<Batch> batch, pipeline_.source->Read(wanted));
   source_ended_ = !batch;
   if (source_ended_) return nullptr;
@@ -46,7 +49,10 @@ Result<std::unique_ptr<Journey>> Feed::NextResult() {
     }));
     if (!part) continue;
 
-    Batch batch{.split = result_split_, .split_name = "the result of " + step.name(), .records = std::move(*part), .first_step = draining_ + 1};
+    Batch batch{.split = result_split_,
+                .split_name = "the result of " + step.name(),
+                .records = std::move(*part),
+                .first_step = draining_ + 1};
     batch.origins.resize(batch.records.size());
     for (Origin& origin : batch.origins) origin.record = ++result_rows_;
     if (!is_resumable) batch.end = Position{Position::kAllRecords};

@@ -13,8 +13,13 @@ namespace headrace {
 class Feed {
  public:
   /// `settle` waits until every batch so far has been delivered.
-  Feed(Pipeline& pipeline, const SharedWorkers& shared, const Pass& pass, Pulse pulse, std::function<Status()> settle)
-      : pipeline_(pipeline), shared_(shared), pass_(pass), pulse_(std::move(pulse)), settle_(std::move(settle)) {}
+  Feed(Pipeline& pipeline, const SharedWorkers& shared, const Pass& pass, Pulse pulse,
+       std::function<Status()> settle)
+      : pipeline_(pipeline),
+        shared_(shared),
+        pass_(pass),
+        pulse_(std::move(pulse)),
+        settle_(std::move(settle)) {}
 
   /// Null at the end.
   Result<std::unique_ptr<Journey>> Next();

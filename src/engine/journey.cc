@@ -17,9 +17,13 @@ Counts& Counts::operator+=(const Counts& more) {
 }
 
 Journey::Journey(Batch source_batch, const Pipeline& pipeline)
-    : batch(std::move(source_batch)), steps(pipeline.steps.size()), sinks(pipeline.sinks.size()), pipeline_(pipeline) {
+    : batch(std::move(source_batch)),
+      steps(pipeline.steps.size()),
+      sinks(pipeline.sinks.size()),
+      pipeline_(pipeline) {
   for (size_t i = 0; i < sinks.size() && !batch.only_sinks.empty(); ++i) {
-    if (std::ranges::count(batch.only_sinks, pipeline.sinks[i]->id()) == 0) sinks[i].has_records = Position::kAllRecords;
+    if (std::ranges::count(batch.only_sinks, pipeline.sinks[i]->id()) == 0)
+      sinks[i].has_records = Position::kAllRecords;
   }
 }
 
@@ -30,11 +34,13 @@ const Records& Journey::At(size_t node) const {
 }
 
 std::span<const Failure> Journey::FailuresOf(size_t stage) const {
-  return stage < steps.size() ? steps[stage].failures : sinks[stage - steps.size()].encoded.rejected;
+  return stage < steps.size() ? steps[stage].failures
+                              : sinks[stage - steps.size()].encoded.rejected;
 }
 
 uint32_t Journey::Ancestor(size_t stage, uint32_t row, size_t node) const {
-  for (size_t at = pipeline_.InputNode(stage); at > node; at = pipeline_.InputNode(at - 1)) row = steps[at - 1].parents[row];
+  for (size_t at = pipeline_.InputNode(stage); at > node; at = pipeline_.InputNode(at - 1))
+    row = steps[at - 1].parents[row];
   return row;
 }
 
@@ -43,7 +49,9 @@ Status Journey::Encode(size_t sink) {
   const size_t stage = pipeline_.SinkStage(sink);
   const Records& records = InputOf(stage);
   const auto rows = std::views::iota(uint32_t{0}, static_cast<uint32_t>(records.size()));
-  const auto is_held = [&](uint32_t row) { return batch.origins[SourceRow(stage, row)].record <= part.has_records; };
+  const auto is_held = [&](uint32_t row) {
+    return batch.origins[SourceRow(stage, row)].record <= part.has_records;
+  };
   part.first_row = std::ranges::partition_point(rows, is_held) - rows.begin();
   HR_ASSIGN(part.encoded, pipeline_.sinks[sink]->Encode(records, part.first_row));
   return {};
@@ -52,29 +60,34 @@ Status Journey::Encode(size_t sink) {
 DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
   std::string output;
   uint32_t row = failure.row;
-  for (size_t at = pipeline_.InputNode(stage); at > batch.first_step; at = pipeline_.InputNode(at - 1)) {
+  for (size_t at = pipeline_.InputNode(stage); at > batch.first_step;
+       at = pipeline_.InputNode(at - 1)) {
     const std::vector<uint32_t>& parents = steps[at - 1].parents;
     const auto siblings = std::ranges::equal_range(parents, parents[row]);
-    if (siblings.size() > 1) output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
+    if (siblings.size() > 1)
+      output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
     row = parents[row];
   }
   const Reentry* reentry = batch.reentries.empty() ? nullptr : &batch.reentries[row];
   if (reentry != nullptr) output.insert(0, reentry->output);
   if (output.starts_with('.')) output.erase(0, 1);
 
-  DeadLetter letter{.split = batch.split,
-                    .origin = batch.origins[row],
-                    .output = std::move(output),
-                    .split_name = batch.split_name,
-                    .stage = stage < steps.size() ? DeadLetter::Stage::kStep : DeadLetter::Stage::kSink,
-                    .step_index = stage,
-                    .error = failure.error,
-                    .original = reentry != nullptr ? reentry->original : batch.records.Store(row)};
-  if (StoredRecord input = InputOf(stage).Store(failure.row); input.text != letter.original.text || (InputOf(stage).rows && input != letter.original)) letter.input = std::move(input);
+  DeadLetter letter{
+      .split = batch.split,
+      .origin = batch.origins[row],
+      .output = std::move(output),
+      .split_name = batch.split_name,
+      .stage = stage < steps.size() ? DeadLetter::Stage::kStep : DeadLetter::Stage::kSink,
+      .step_index = stage,
+      .error = failure.error,
+      .original = reentry != nullptr ? reentry->original : batch.records.Store(row)};
+  if (StoredRecord input = InputOf(stage).Store(failure.row);
+      input.text != letter.original.text || (InputOf(stage).rows && input != letter.original))
+    letter.input = std::move(input);
   if (stage < steps.size()) letter.step = pipeline_.steps[stage]->name();
   // A sink, or a step that has no code, fails on what the nearest code before it made.
-  for (size_t at = stage < steps.size() ? stage + 1 : pipeline_.InputNode(stage); at > 0 && letter.code_version.empty();
-       at = pipeline_.InputNode(at - 1)) {
+  for (size_t at = stage < steps.size() ? stage + 1 : pipeline_.InputNode(stage);
+       at > 0 && letter.code_version.empty(); at = pipeline_.InputNode(at - 1)) {
     letter.code_version = pipeline_.steps[at - 1]->version();
   }
   return letter;
@@ -88,7 +101,8 @@ std::vector<DeadLetter> Journey::DeadLetters() const {
         letter.sinks.push_back(pipeline_.sinks[i]->id());
       }
     }
-    for (std::string* text : {&letter.error.message, &letter.error.hint, &letter.error.stack}) *text = MaskSecrets(*text);
+    for (std::string* text : {&letter.error.message, &letter.error.hint, &letter.error.stack})
+      *text = MaskSecrets(*text);
     if (!letter.sinks.empty()) letters.push_back(std::move(letter));
   };
 
@@ -102,10 +116,13 @@ std::vector<DeadLetter> Journey::DeadLetters() const {
         [](size_t) { return true; });
   }
   for (size_t stage = 0; stage < pipeline_.stages(); ++stage) {
-    const auto follows = [&](size_t sink) { return stage < steps.size() ? pipeline_.Feeds(stage + 1, sink) : sink == stage; };
+    const auto follows = [&](size_t sink) {
+      return stage < steps.size() ? pipeline_.Feeds(stage + 1, sink) : sink == stage;
+    };
     for (const Failure& failure : FailuresOf(stage)) add(LetterFor(stage, failure), follows);
   }
-  std::ranges::stable_sort(letters, {}, [](const DeadLetter& letter) { return letter.origin.record; });
+  std::ranges::stable_sort(letters, {},
+                           [](const DeadLetter& letter) { return letter.origin.record; });
   return letters;
 }
 
@@ -116,7 +133,8 @@ Counts Journey::Count() const {
     if (pipeline_.steps[at - 1]->is_set_wide()) continue;
     const StepOutput& step = steps[at - 1];
     uint64_t answered = step.failures.size() + (step.parents.empty() ? 0 : 1);
-    for (size_t i = 1; i < step.parents.size(); ++i) answered += step.parents[i] != step.parents[i - 1] ? 1 : 0;
+    for (size_t i = 1; i < step.parents.size(); ++i)
+      answered += step.parents[i] != step.parents[i - 1] ? 1 : 0;
     counts.dropped += InputOf(at - 1).size() - answered;
   }
   if (sinks.size() > 1) {

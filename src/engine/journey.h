@@ -35,7 +35,9 @@ class Journey {
   const Records& InputOf(size_t stage) const { return At(pipeline_.InputNode(stage)); }
   std::span<const Failure> FailuresOf(size_t stage) const;
   /// The row of the batch from which a row of the stage's input descends.
-  uint32_t SourceRow(size_t stage, uint32_t row) const { return Ancestor(stage, row, batch.first_step); }
+  uint32_t SourceRow(size_t stage, uint32_t row) const {
+    return Ancestor(stage, row, batch.first_step);
+  }
 
   /// After the steps: encodes for one sink the rows that it lacks.
   Status Encode(size_t sink);

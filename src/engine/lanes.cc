@@ -33,12 +33,15 @@ class Lanes {
         commits_once_(pass.goal || !pass.may_commit_early || pipeline.has_set_wide_step() ||
                       std::ranges::any_of(pipeline.sinks, &Sink::commits_once)),
         total_bytes_(pipeline.source->total_bytes()),
-        feed_(pipeline, shared_workers_, pass, [this] { return CheckCancelled(); }, [this] { return Settle(); }),
+        feed_(
+            pipeline, shared_workers_, pass, [this] { return CheckCancelled(); },
+            [this] { return Settle(); }),
         committer_(committer) {}
 
   Result<PassResult> Run() {
     HR_ASSIGN(Samples samples, committer_.StoredSamples());
-    guard_ = std::make_unique<FailureGuard>(pipeline_, std::move(samples), std::bind_front(&Lanes::Probe, this));
+    guard_ = std::make_unique<FailureGuard>(pipeline_, std::move(samples),
+                                            std::bind_front(&Lanes::Probe, this));
     for (size_t i = 0; i < pipeline_.steps.size(); ++i) {
       if (!pipeline_.steps[i]->is_serial() || !IsOnTheWay(pipeline_, i, pass_.goal)) continue;
       HR_ASSIGN(auto worker, pipeline_.steps[i]->NewWorker());
@@ -46,7 +49,8 @@ class Lanes {
     }
     {
       std::vector<std::jthread> others;
-      for (size_t lane = 1; lane < pipeline_.settings.threads; ++lane) others.emplace_back([this, lane] { Fail(LaterLane(lane)); });
+      for (size_t lane = 1; lane < pipeline_.settings.threads; ++lane)
+        others.emplace_back([this, lane] { Fail(LaterLane(lane)); });
       Fail(Lane());
     }
     HR_TRY(failure_);
@@ -60,7 +64,9 @@ class Lanes {
   Status LaterLane(size_t lane) {
     if (std::min(total_bytes_.value_or(0), pass_.enough_bytes) < lane * kBytesPerLane) {
       std::unique_lock lock(mutex_);
-      if (changed_.wait_for(lock, lane * kTimePerLane, [&] { return feed_ended_ || !failure_.ok(); })) return {};
+      if (changed_.wait_for(lock, lane * kTimePerLane,
+                            [&] { return feed_ended_ || !failure_.ok(); }))
+        return {};
     }
     return Lane();
   }
@@ -70,14 +76,18 @@ class Lanes {
     for (;;) {
       HR_ASSIGN(std::unique_ptr<Journey> journey, Next());
       if (!journey) return {};
-      HR_TRY(crew.RunSteps(*journey, /*in_turn=*/true, [&](size_t stage) { return Pulse(*journey, stage); }));
-      for (size_t sink = 0; sink < pipeline_.sinks.size() && !pass_.goal; ++sink) HR_TRY(journey->Encode(sink));
+      HR_TRY(crew.RunSteps(*journey, /*in_turn=*/true,
+                           [&](size_t stage) { return Pulse(*journey, stage); }));
+      for (size_t sink = 0; sink < pipeline_.sinks.size() && !pass_.goal; ++sink)
+        HR_TRY(journey->Encode(sink));
       HR_TRY(HandIn(std::move(journey)));
     }
   }
 
   /// Empty batches count too, or an idle source could queue them without end.
-  static size_t WeightOf(const Journey& journey) { return std::max(journey.batch.records.bytes(), kBatchBytes / 4); }
+  static size_t WeightOf(const Journey& journey) {
+    return std::max(journey.batch.records.bytes(), kBatchBytes / 4);
+  }
 
   bool IsInterrupted() const { return observer_.interrupted != nullptr && *observer_.interrupted; }
 
@@ -98,7 +108,9 @@ class Lanes {
     const std::scoped_lock reading(feed_mutex_);
     {
       std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return bytes_in_flight_ < pipeline_.settings.threads * kBytesAheadPerLane || !failure_.ok(); });
+      changed_.wait(lock, [&] {
+        return bytes_in_flight_ < pipeline_.settings.threads * kBytesAheadPerLane || !failure_.ok();
+      });
       if (feed_ended_) return nullptr;
     }
     stopped_early_ = IsInterrupted();
@@ -158,7 +170,8 @@ class Lanes {
     if (observer_.on_dead_letter) std::ranges::for_each(letters, observer_.on_dead_letter);
     if (observer_.on_progress) observer_.on_progress(result_.counts, total_bytes_);
 
-    const bool is_due = (journey.ends_commit && !guard_->is_undecided()) || Clock::now() - last_commit_ >= pipeline_.settings.commit_interval;
+    const bool is_due = (journey.ends_commit && !guard_->is_undecided()) ||
+                        Clock::now() - last_commit_ >= pipeline_.settings.commit_interval;
     // The input of slow, broken code must not slip past the guard in small commits.
     const bool may_commit = !commits_once_ && !(total_bytes_ && guard_->is_undecided());
     return is_due && may_commit ? Commit(/*is_last=*/false) : Status();
@@ -225,7 +238,8 @@ class Lanes {
 
 }  // namespace
 
-Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer, const Pass& pass) {
+Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer,
+                            const Pass& pass) {
   return Lanes(pipeline, committer, observer, pass).Run();
 }
 

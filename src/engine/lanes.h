@@ -25,6 +25,7 @@ struct PassResult {
 };
 
 /// The source is open. A pass that is no rehearsal ends with a commit.
-Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer, const Pass& pass);
+Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer,
+                            const Pass& pass);
 
 }  // namespace headrace

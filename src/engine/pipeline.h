@@ -45,7 +45,9 @@ struct Pipeline {
 
   size_t stages() const { return steps.size() + sinks.size(); }
   size_t SinkStage(size_t sink) const { return steps.size() + sink; }
-  size_t InputNode(size_t stage) const { return inputs.empty() ? std::min(stage, steps.size()) : inputs[stage]; }
+  size_t InputNode(size_t stage) const {
+    return inputs.empty() ? std::min(stage, steps.size()) : inputs[stage];
+  }
 
   /// Whether the stage's input descends from the node.
   bool Feeds(size_t node, size_t stage) const {
@@ -66,7 +68,8 @@ struct Pipeline {
   bool has_set_wide_step() const { return std::ranges::any_of(steps, &Step::is_set_wide); }
   bool has_learner() const { return std::ranges::any_of(steps, &Step::learner); }
   bool is_resumable() const {
-    return std::ranges::any_of(sinks, [](const auto& sink) { return sink->resume() != Sink::Resume::kNever; });
+    return std::ranges::any_of(
+        sinks, [](const auto& sink) { return sink->resume() != Sink::Resume::kNever; });
   }
 };
 

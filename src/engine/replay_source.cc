@@ -29,10 +29,15 @@ class ReplaySource final : public Source {
     bool is_full = false;
     const auto take = [&](DeadLetter& letter) -> Status {
       HR_ASSIGN(Batch home, BatchFor(letter));
-      const StoredRecord& record = home.first_step > Birthplace(letter) && letter.input ? *letter.input : letter.original;
-      const auto route = [](const Batch& of) { return std::tie(of.split, of.split_name, of.first_step, of.only_sinks); };
-      is_full = batch && (route(*batch) != route(home) || batch->origins.size() + batch->unreadable.size() >= max_records ||
-                          bytes >= kBatchBytes || (!records.empty() && records.front().layout != record.layout));
+      const StoredRecord& record =
+          home.first_step > Birthplace(letter) && letter.input ? *letter.input : letter.original;
+      const auto route = [](const Batch& of) {
+        return std::tie(of.split, of.split_name, of.first_step, of.only_sinks);
+      };
+      is_full = batch && (route(*batch) != route(home) ||
+                          batch->origins.size() + batch->unreadable.size() >= max_records ||
+                          bytes >= kBatchBytes ||
+                          (!records.empty() && records.front().layout != record.layout));
       if (is_full) return {};
       if (!batch) batch = std::move(home);
       bytes += record.text.size();
@@ -46,7 +51,8 @@ class ReplaySource final : public Source {
       batch->reentries.push_back({letter.id, std::move(letter.output), std::move(letter.original)});
       return {};
     };
-    for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1) HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, take));
+    for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1)
+      HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, take));
     if (batch) {
       HR_ASSIGN(batch->records, Revive(records));
     }
@@ -64,7 +70,8 @@ class ReplaySource final : public Source {
     HR_ASSIGN(batch.first_step, EntryNode(letter));
     for (size_t step = batch.first_step; step < pipeline_.steps.size(); ++step) {
       if (!pipeline_.steps[step]->is_set_wide()) continue;
-      return BadUsage("dead letter {} failed before {}, whose result depends on all the rows", letter.id, pipeline_.steps[step]->name())
+      return BadUsage("dead letter {} failed before {}, whose result depends on all the rows",
+                      letter.id, pipeline_.steps[step]->name())
           .Hint("run the pipeline again instead, with --reset if it is incremental");
     }
     return batch;
@@ -82,20 +89,26 @@ class ReplaySource final : public Source {
     std::optional<size_t> stage;
     if (letter.stage == Stage::kSink) {
       const auto sink = std::ranges::find(pipeline_.sinks, letter.sinks.front(), &Sink::id);
-      stage = pipeline_.SinkStage(sink == pipeline_.sinks.end() ? 0 : sink - pipeline_.sinks.begin());
+      stage =
+          pipeline_.SinkStage(sink == pipeline_.sinks.end() ? 0 : sink - pipeline_.sinks.begin());
     } else if (letter.step_index == 0) {
       return 0;
-    } else if (letter.step_index < steps.size() && steps[letter.step_index]->name() == letter.step) {
+    } else if (letter.step_index < steps.size() &&
+               steps[letter.step_index]->name() == letter.step) {
       stage = letter.step_index;
-    } else if (const auto moved = std::ranges::find(steps, letter.step, &Step::name); moved != steps.end()) {
+    } else if (const auto moved = std::ranges::find(steps, letter.step, &Step::name);
+               moved != steps.end()) {
       stage = moved - steps.begin();
     }
     // What a sink or a schema refused is mended by mending the code. That can be run again unless
     // the record had siblings, which have been delivered.
-    const bool was_refused = stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr);
+    const bool was_refused =
+        stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr);
     if (letter.output.empty() && (was_refused || !stage)) return Birthplace(letter);
-    if (stage || letter.step_index < steps.size()) return pipeline_.InputNode(stage.value_or(letter.step_index));
-    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id, letter.step);
+    if (stage || letter.step_index < steps.size())
+      return pipeline_.InputNode(stage.value_or(letter.step_index));
+    return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id,
+                    letter.step);
   }
 
   const Pipeline& pipeline_;

@@ -20,7 +20,8 @@ struct RunObserver {
 /// Takes all of the source through the steps to the sinks.
 Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer);
 
-/// Some rows as the first sink would get them, or null if there are none. Touches no sink and no state.
+/// Some rows as the first sink would get them, or null if there are none. Touches no sink and no
+/// state.
 Result<std::shared_ptr<const Rows>> SampleRows(Pipeline& pipeline, const RunObserver& observer);
 
 }  // namespace headrace

@@ -82,8 +82,10 @@ struct Choice {
 /// Other users of the machine can see a command's arguments, and a replay stores them.
 Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
   for (const Option& option : table) {
-    const Setting* given = option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
-    if (given != nullptr && given->place.line == 0 && !given->is_from_environment && !IsSecretReference(given->text)) {
+    const Setting* given =
+        option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
+    if (given != nullptr && given->place.line == 0 && !given->is_from_environment &&
+        !IsSecretReference(given->text)) {
       return BadUsage("`{}` is a secret, which cannot be an argument", option.name)
           .At(given->place)
           .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
@@ -93,12 +95,17 @@ Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
 }
 
 template <typename Interface>
-Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Setting settings, std::string_view role) {
+Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Setting settings,
+                                 std::string_view role) {
   const Setting* type = settings.Find("type");
   if (type == nullptr) {
-    return BadUsage("a {} is a map with a `type`", role).At(settings.place).Hint("such as {{type: {}, path: ...}}", known.front().type);
+    return BadUsage("a {} is a map with a `type`", role)
+        .At(settings.place)
+        .Hint("such as {{type: {}, path: ...}}", known.front().type);
   }
-  const auto find = [&] { return std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type); };
+  const auto find = [&] {
+    return std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type);
+  };
   std::string_view common_name = std::is_same_v<Interface, Sink> ? kWhenOption.name : "";
   if constexpr (std::is_same_v<Interface, Step>) {
     common_name = kColumnsOption.name;
@@ -112,15 +119,20 @@ Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Settin
     std::vector<std::string_view> types;
     types.reserve(known.size());
     for (const auto& component : known) types.push_back(component.type);
-    return BadUsage("there is no {} of type `{}`", role, type->text).At(type->place).Hint("{}", Suggest(type->text, types));
+    return BadUsage("there is no {} of type `{}`", role, type->text)
+        .At(type->place)
+        .Hint("{}", Suggest(type->text, types));
   }
 
   std::optional<Setting> common;
   if (std::ranges::count(found->options, common_name, &Option::name) > 0) common_name = "";
   if (const Setting* given = settings.Find(common_name)) common = *given;
-  std::erase_if(settings.children, [&](const Setting& child) { return child.key == "type" || child.key == common_name; });
+  std::erase_if(settings.children, [&](const Setting& child) {
+    return child.key == "type" || child.key == common_name;
+  });
   HR_TRY(RefuseSecretArguments(found->options, settings));
-  HR_ASSIGN(Options options, Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
+  HR_ASSIGN(Options options,
+            Options::Parse(found->options, settings, fmt::format("the {} {}", found->type, role)));
   return Choice<Interface>{*found, std::move(options), std::move(common)};
 }
 
@@ -142,7 +154,8 @@ Result<std::vector<Choice<Interface>>> ChooseEach(const std::vector<Component<In
   return choices;
 }
 
-Result<std::vector<Choice<Sink>>> MakeSinks(const Options& options, const Registry& registry, Pipeline& pipeline) {
+Result<std::vector<Choice<Sink>>> MakeSinks(const Options& options, const Registry& registry,
+                                            Pipeline& pipeline) {
   HR_ASSIGN(auto choices, ChooseEach(registry.sinks, options, "sinks", "sink"));
   if (options.Has("sink") == !choices.empty())
     return BadUsage("a pipeline needs either `sink` or `sinks`").At(options.PlaceOf("sinks"));
@@ -169,14 +182,16 @@ Result<std::vector<Choice<Sink>>> MakeSinks(const Options& options, const Regist
 std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
   std::vector<LocalOutput> outputs;
   for (const auto& sink : pipeline.sinks) {
-    if (std::optional<LocalOutput> output = sink->local_output()) outputs.push_back(std::move(*output));
+    if (std::optional<LocalOutput> output = sink->local_output())
+      outputs.push_back(std::move(*output));
   }
   return outputs;
 }
 
 /// Standard output says nothing of what was run into it, and replaying one command's dead letters
 /// through another's code could skip a redaction.
-std::string KeyOf(const Pipeline& pipeline, const Setting& source, const std::vector<std::string>& steps) {
+std::string KeyOf(const Pipeline& pipeline, const Setting& source,
+                  const std::vector<std::string>& steps) {
   if (!pipeline.name.empty()) return pipeline.name;
   const std::string& sink = pipeline.sinks.front()->id();
   if (sink != "-") return sink;
@@ -220,7 +235,8 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
 
   std::vector<std::string> step_names;
   Wiring wiring(pipeline, *stored.source_shape);
-  if (const Setting* schema = pipeline.source->declared_schema()) HR_TRY(wiring.DeclareSchema(*schema));
+  if (const Setting* schema = pipeline.source->declared_schema())
+    HR_TRY(wiring.DeclareSchema(*schema));
   for (const auto& choice : steps) {
     HR_ASSIGN(std::unique_ptr<Step> step, choice.Make());
     if (step->is_set_wide() && options.Has("commit_every")) {

@@ -31,7 +31,8 @@ Status Assign(Setting& node, std::span<const std::string> path,
   if (key.starts_with('*') && node.form != Form::kMap) {
     for (Setting& item : node.children) {
       const Setting* type = item.Find("type");
-      if (key == "*" || (type != nullptr && type->text == key.substr(1))) HR_TRY(Assign(item, path.subspan(1), assignment));
+      if (key == "*" || (type != nullptr && type->text == key.substr(1)))
+        HR_TRY(Assign(item, path.subspan(1), assignment));
     }
     return {};
   }
@@ -89,11 +90,12 @@ std::string Recipe::ToText() const {
 }
 
 Result<Recipe> Recipe::FromText(std::string_view text) {
-  return Guarded("the stored pipeline is damaged",
-                 [&]() -> Result<Recipe> { const Json json = Json::parse(text);
- auto recipe = json.get<Recipe>();
- recipe.source_shape = json.at("source_shape").get<Shape>();
- return recipe; });
+  return Guarded("the stored pipeline is damaged", [&]() -> Result<Recipe> {
+    const Json json = Json::parse(text);
+    auto recipe = json.get<Recipe>();
+    recipe.source_shape = json.at("source_shape").get<Shape>();
+    return recipe;
+  });
 }
 
 Result<Setting> Recipe::Resolve() const {

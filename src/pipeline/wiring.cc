@@ -11,15 +11,28 @@ Wiring::End Wiring::Attach(End from, std::unique_ptr<Step> step) {
   return {pipeline_.steps.size(), shape};
 }
 
+EarlierSteps Wiring::StepsUpTo(End end) const {
+  EarlierSteps steps;
+  for (size_t node = end.node; node > 0; node = pipeline_.inputs[node - 1]) {
+    steps.push_back(pipeline_.steps[node - 1].get());
+  }
+  return steps;
+}
+
+Status Wiring::Introduce(Step& step, End from) const {
+  auto* follower = dynamic_cast<Follower*>(&step);
+  return follower == nullptr ? Status() : follower->Follow(StepsUpTo(from));
+}
+
 Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
   while (from.shape != shape) {
     if (!conversions_.contains(from.node)) {
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());
       if (from.shape == Shape::kRows) {
         conversions_[from.node] = Attach(from, module->NewToMessages());
-        earlier_rows_ = pipeline_.steps.back().get();
       } else {
-        HR_ASSIGN(auto to_rows, module->NewToRows({.from = from.shape,  .earlier_rows = earlier_rows_}));
+        HR_ASSIGN(auto to_rows,
+                  module->NewToRows({.from = from.shape, .earlier = StepsUpTo(from)}));
         HR_ASSIGN(conversions_[from.node], CheckColumnsForSink(Attach(from, std::move(to_rows))));
       }
     }
@@ -31,26 +44,32 @@ Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
 Result<Wiring::End> Wiring::CheckColumnsForSink(End rows) {
   if (rows.shape != Shape::kRows || unchecked_step_.empty()) return rows;
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  return Attach(rows, module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, "")));
+  return Attach(rows,
+                module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, "")));
 }
 
 Status Wiring::DeclareSchema(const Setting& schema) {
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source") : module->NewToRows({end_.shape, &schema}));
+  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source")
+                                                  : module->NewToRows({end_.shape, &schema}));
   end_ = Attach(end_, std::move(step));
   return {};
 }
 
 Status Wiring::AddStep(std::unique_ptr<Step> step, const Setting* columns) {
   step->Expect(end_.shape);
+  HR_TRY(Introduce(*step, end_));
   HR_ASSIGN(end_, Convert(end_, step->input_shape()));
   const std::string name = step->name();
   if (!columns_for_sink_.empty()) unchecked_step_ = name;
-  for (std::string& column : step->columns_for_sink()) columns_for_sink_.push_back(std::move(column));
+  for (std::string& column : step->columns_for_sink())
+    columns_for_sink_.push_back(std::move(column));
   end_ = Attach(end_, std::move(step));
   if (columns != nullptr) {
     HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-    HR_ASSIGN(auto declared, end_.shape == Shape::kRows ? module->NewDeclaredColumns(*columns, name) : module->NewToRows({end_.shape, columns, /*is_of_step=*/true}));
+    HR_ASSIGN(auto declared, end_.shape == Shape::kRows
+                                 ? module->NewDeclaredColumns(*columns, name)
+                                 : module->NewToRows({end_.shape, columns, /*is_of_step=*/true}));
     end_ = Attach(end_, std::move(declared));
   }
   HR_ASSIGN(end_, CheckColumnsForSink(end_));
@@ -69,6 +88,7 @@ Status Wiring::ConnectSinks(const std::vector<const Setting*>& conditions) {
       }
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());
       HR_ASSIGN(auto condition, module->NewCondition(*conditions[i], end.shape));
+      HR_TRY(Introduce(*condition, end));
       end = Attach(end, std::move(condition));
     }
     HR_ASSIGN(end, Convert(end, shape));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/earlier_steps.h"
 #include "engine/pipeline.h"
 
 namespace headrace {
@@ -29,6 +30,9 @@ class Wiring {
   };
 
   End Attach(End from, std::unique_ptr<Step> step);
+  EarlierSteps StepsUpTo(End end) const;
+  /// Tells a Follower what comes before it.
+  Status Introduce(Step& step, End from) const;
   Result<End> Convert(End from, Shape shape);
   Result<End> CheckColumnsForSink(End rows);
 
@@ -36,7 +40,6 @@ class Wiring {
   End end_;
   /// By the node that they start from, so that sinks share one.
   std::map<size_t, End> conversions_;
-  const Step* earlier_rows_ = nullptr;
   std::vector<std::string> columns_for_sink_;
   /// The last step that could have lost them, if they have not been checked since.
   std::string unchecked_step_;

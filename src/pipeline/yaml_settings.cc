@@ -22,7 +22,8 @@ constexpr int kMaxDepth = 100;
 bool NamesSecret(std::string_view variable) {
   const std::string name = Lowercase(variable);
   const std::array words{"key", "token", "secret", "password", "passwd", "credential"};
-  return std::ranges::any_of(words, [&](const char* word) { return name.find(word) != std::string::npos; });
+  return std::ranges::any_of(
+      words, [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
 class Converter {

@@ -28,7 +28,8 @@ class ArrowRows final : public Rows {
   }
 
   const std::string& layout() const override {
-    std::call_once(is_described_, [&] { layout_ = TypeName(arrow::StructType(batch_->schema()->fields())); });
+    std::call_once(is_described_,
+                   [&] { layout_ = TypeName(arrow::StructType(batch_->schema()->fields())); });
     return layout_;
   }
 
@@ -40,7 +41,9 @@ class ArrowRows final : public Rows {
 
 }  // namespace
 
-Records ToRecords(BatchPtr batch) { return {.rows = std::make_shared<ArrowRows>(std::move(batch))}; }
+Records ToRecords(BatchPtr batch) {
+  return {.rows = std::make_shared<ArrowRows>(std::move(batch))};
+}
 
 void PassAll(Records records, StepOutput& output) {
   output.done = records.size();
@@ -58,7 +61,8 @@ Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows
   }
   if (std::ranges::equal(rows, std::views::iota(size_t{0}, records.size()))) return records;
   const arrow::UInt32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows));
-  HR_ASSIGN(const arrow::Datum taken, FromArrow(arrow::compute::Take(records.rows->batch(), indices)));
+  HR_ASSIGN(const arrow::Datum taken,
+            FromArrow(arrow::compute::Take(records.rows->batch(), indices)));
   return ToRecords(taken.record_batch());
 }
 

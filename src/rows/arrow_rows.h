@@ -18,7 +18,9 @@ using ArrayPtr = std::shared_ptr<arrow::Array>;
 using TypePtr = std::shared_ptr<arrow::DataType>;
 
 /// For HR_TRY and HR_ASSIGN.
-inline Status FromArrow(const arrow::Status& status) { return status.ok() ? Status() : Failed("{}", status.message()); }
+inline Status FromArrow(const arrow::Status& status) {
+  return status.ok() ? Status() : Failed("{}", status.message());
+}
 
 template <typename T>
 Result<T> FromArrow(arrow::Result<T> result) {

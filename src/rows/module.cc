@@ -1,3 +1,4 @@
+#include <arrow/record_batch.h>
 #include <malloc.h>
 
 #include "core/rows_module.h"
@@ -6,8 +7,6 @@
 #include "rows/formats/formats.h"
 #include "rows/sql/sql.h"
 
-#include <arrow/record_batch.h>
-
 namespace headrace {
 namespace {
 
@@ -15,14 +14,17 @@ class Module final : public RowsModule {
  public:
   const std::vector<Component<Step>>& steps() const override {
     static const std::vector<Component<Step>> kSteps{
- SqlComponent(), FilterComponent(), SelectComponent(), DeriveComponent(), FlattenComponent(), ExplodeComponent(), ParseJsonComponent(), MaskComponent(), DeriveDateComponent(), AddTimestampComponent(), CdcComponent(), EmbedComponent(), ValidateComponent()};
+        SqlComponent(),        FilterComponent(),       SelectComponent(),    DeriveComponent(),
+        FlattenComponent(),    ExplodeComponent(),      ParseJsonComponent(), MaskComponent(),
+        DeriveDateComponent(), AddTimestampComponent(), CdcComponent(),       EmbedComponent(),
+        ValidateComponent()};
     return kSteps;
   }
 
   const RowFormats& formats() const override { return TheRowFormats(); }
 
   Result<std::unique_ptr<Step>> NewToRows(const RowsWanted& wanted) const override {
-    ToRowsOptions options{.from = wanted.from,  .earlier_rows = wanted.earlier_rows};
+    ToRowsOptions options{.from = wanted.from, .earlier = wanted.earlier};
     if (wanted.schema != nullptr) {
       options.needs_every_column = wanted.is_of_step;
       HR_ASSIGN(options.declared, LoadSchema(*wanted.schema));
@@ -32,12 +34,14 @@ class Module final : public RowsModule {
 
   std::unique_ptr<Step> NewToMessages() const override { return NewToMessagesStep(); }
 
-  Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns, const std::string& owner) const override {
+  Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns,
+                                                   const std::string& owner) const override {
     HR_ASSIGN(SchemaPtr declared, LoadSchema(columns));
     return NewDeclaredColumnsStep(std::move(declared), owner, columns.place);
   }
 
-  std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns, const std::string& owner) const override {
+  std::unique_ptr<Step> NewRequiredColumns(std::vector<std::string> columns,
+                                           const std::string& owner) const override {
     return NewRequiredColumnsStep(std::move(columns), owner);
   }
 
@@ -45,11 +49,14 @@ class Module final : public RowsModule {
     return NewConditionStep(when, shape);
   }
 
-  Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts, const std::string& layout) const override {
+  Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts,
+                                                 const std::string& layout) const override {
     return headrace::ReviveRows(texts, layout);
   }
 
-  std::string DescribeSchema(const Rows& rows) const override { return FormatSchema(*rows.batch()->schema()); }
+  std::string DescribeSchema(const Rows& rows) const override {
+    return FormatSchema(*rows.batch()->schema());
+  }
 };
 
 }  // namespace

@@ -32,7 +32,7 @@ Result<Json> HostWorker::Load(bool show_logs) {
   // If the host has died already, AwaitHost says how.
   std::ignore = protocol::Send(host_->socket(), Type::kLoad, Dump(setup_->settings));
   const HostWatch watch{setup_->load_timeout, "load_timeout", setup_->memory_limit,
- show_logs ? std::string_view(setup_->name) : ""};
+                        show_logs ? std::string_view(setup_->name) : ""};
   HR_ASSIGN(const HostReply reply, AwaitHost(host_, watch, [] { return Status(); }));
   if (reply.kind == HostReply::Kind::kAnswered) return Json::parse(reply.text, nullptr, false);
   Error error = ExplainSilence(reply, watch, "while loading");
@@ -56,7 +56,7 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
   output.parents.reserve(rows);
 
   const HostWatch watch{setup_->timeout, "timeout", setup_->memory_limit, setup_->name,
- [&] { return control.row.load(); }};
+                        [&] { return control.row.load(); }};
   uint32_t troubled_row = rows;
   uint64_t retries = 0;
   bool had_fresh_host = false;

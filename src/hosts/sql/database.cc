@@ -53,9 +53,10 @@ Status Database::Open(const Json& settings) {
   HR_TRY(RegisterScan(connection_, tables_));
 
   HR_TRY(spill.empty() ? ConfineToComputation() : ConfineToFolder(spill));
-  HR_TRY(Run(fmt::format("SET threads = {}; SET GLOBAL TimeZone = 'UTC'; "
-                         "SET errors_as_json = true; SET lock_configuration = true",
-                         settings.at("threads").get<int>())));
+  HR_TRY(
+      Run(fmt::format("SET threads = {}; SET GLOBAL TimeZone = 'UTC'; "
+                      "SET errors_as_json = true; SET lock_configuration = true",
+                      settings.at("threads").get<int>())));
   duckdb_connection_get_arrow_options(converter_, arrow_options_.out());
   return {};
 }

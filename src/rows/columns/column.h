@@ -22,7 +22,8 @@ class Bytes {
   }
 
   char* Extend(size_t count) {
-    if (size_ + count >= capacity_) [[unlikely]] Grow(size_ + count);
+    if (size_ + count >= capacity_) [[unlikely]]
+      Grow(size_ + count);
     return data_.get() + std::exchange(size_, size_ + count);
   }
   void Append(std::string_view bytes) { bytes.copy(Extend(bytes.size()), bytes.size()); }

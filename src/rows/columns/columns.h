@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "core/earlier_steps.h"
 #include "core/setting.h"
 #include "core/step.h"
 #include "rows/arrow_rows.h"
@@ -20,9 +21,9 @@ struct ToRowsOptions {
   std::vector<std::string> only{};
   /// Whether a record that lacks a declared column fails, even if the column may be null.
   bool needs_every_column = false;
-  
+
   /// As in RowsWanted.
-  const Step* earlier_rows = nullptr;
+  EarlierSteps earlier{};
 };
 
 std::unique_ptr<Step> NewToRowsStep(ToRowsOptions options);
@@ -42,7 +43,8 @@ Result<TypePtr> ParseType(std::string_view name);
 /// `type` can end in `not null`.
 Result<std::shared_ptr<arrow::Field>> ParseField(std::string name, std::string_view type);
 
-/// A map or list of columns written in place, or the path of a schema file: ours, Avro's or BigQuery's.
+/// A map or list of columns written in place, or the path of a schema file: ours, Avro's or
+/// BigQuery's.
 Result<SchemaPtr> LoadSchema(const Setting& declaration);
 /// As a schema file of ours.
 std::string FormatSchema(const arrow::Schema& schema);

@@ -45,7 +45,8 @@ struct CsvColumn {
   bool is_only_blank() const { return has_blank && readings[0].kinds == 0; }
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CsvColumn, name, readings, is_ambiguous, has_doubtful_comma, has_blank)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CsvColumn, name, readings, is_ambiguous, has_doubtful_comma,
+                                   has_blank)
 
 /// Adds a cell that is not null to a column that is not text. False if it does not fit.
 bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Column& column);

@@ -13,7 +13,8 @@ class JsonLearner {
 
   /// The schema that also holds `message`, or nothing if `root` does. An error is the record's
   /// fault. `hints` has the types that the fields had as rows, or is null.
-  Result<std::optional<InferredField>> Learn(const InferredField& root, std::string_view message, const TypePtr& hints);
+  Result<std::optional<InferredField>> Learn(const InferredField& root, std::string_view message,
+                                             const TypePtr& hints);
 
  private:
   // Each is false when the walk has to end: at a fault, or at a change while it only looks.

@@ -24,7 +24,8 @@ class JsonReader {
   bool Read(std::string_view message, const Walk& walk) {
     simdjson::ondemand::document document;
     simdjson::ondemand::object object;
-    return !parser_.iterate(message.data(), message.size(), message.size() + SharedBuffer::kPadding).get(document) &&
+    return !parser_.iterate(message.data(), message.size(), message.size() + SharedBuffer::kPadding)
+                .get(document) &&
            !document.get_object().get(object) && walk(object) && document.at_end();
   }
 
@@ -38,7 +39,8 @@ class JsonReader {
   /// The value without white space, until the next call. Nothing if it is not valid.
   std::optional<std::string_view> TextOf(JsonValue& value) {
     std::string_view raw;
-    if (value.raw_json().get(raw) || scanner_.ScanCopy(raw) != JsonScanner::Outcome::kValid) return {};
+    if (value.raw_json().get(raw) || scanner_.ScanCopy(raw) != JsonScanner::Outcome::kValid)
+      return {};
     return scanner_.text();
   }
 

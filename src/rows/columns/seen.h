@@ -48,7 +48,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seen, kinds, numbers, has_time, fits_micros, 
 TypePtr AfterPublishing(const TypePtr& published, const TypePtr& wanted);
 
 /// The failure of a record whose `value`, of type `found`, does not fit the field at `path`.
-Error Mismatch(std::string_view path, const arrow::DataType& type, std::string_view found, std::string_view value);
+Error Mismatch(std::string_view path, const arrow::DataType& type, std::string_view found,
+               std::string_view value);
 
 Error NullInRequired(std::string_view path);
 Error TooManyColumns();

@@ -36,7 +36,4 @@ std::unique_ptr<Step> NewCsvToRowsStep(ToRowsOptions options);
 /// Adds a value of a declared type from its JSON text.
 Status AppendJsonText(std::string_view text, Column& column);
 
-/// The types of the last rows that a step of NewToMessagesStep was given, as a struct, or null.
-TypePtr LastRowType(const Step* to_messages);
-
 }  // namespace headrace
