@@ -15,6 +15,10 @@ headrace_target(LIBRARY formats
   USES core json-scanner simdjson::simdjson simdutf::simdutf
        zstd::libzstd_shared external::zlib-ng external::iconv)
 
+headrace_target(LIBRARY storage
+  SOURCES storage/local_store.cc storage/store.cc
+  USES core)
+
 headrace_target(LIBRARY hosts
   SOURCES hosts/arrow_frames.cc hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
   USES core external::seccomp)
@@ -44,7 +48,7 @@ headrace_target(LIBRARY connectors
           connectors/files/folder_sink.cc connectors/files/listing.cc
           connectors/files/recognition.cc connectors/files/single_file_sink.cc
           connectors/files/stream_sink.cc
-  USES core formats)
+  USES core formats storage)
 
 headrace_target(LIBRARY catalog
   SOURCES catalog/catalog.cc catalog/dead_letters.cc
@@ -69,9 +73,10 @@ target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}
 # The module calls these in the program, which so has one buffer pool and one log.
 set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
 set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
-  WHOLE_ARCHIVE,core,json-scanner,formats,hosts,steps,connectors,pipeline)
+  WHOLE_ARCHIVE,core,storage,json-scanner,formats,hosts,steps,connectors,pipeline)
 
 add_library(headrace-rows MODULE)
 set_target_properties(headrace-rows PROPERTIES
   PREFIX "" LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 add_subdirectory(rows)
+add_subdirectory(tables)

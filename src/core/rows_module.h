@@ -33,6 +33,8 @@ class RowsModule {
   virtual ~RowsModule() = default;
 
   virtual const std::vector<Component<Step>>& steps() const = 0;
+  virtual const std::vector<Component<Source>>& sources() const = 0;
+  virtual const std::vector<Component<Sink>>& sinks() const = 0;
   virtual const RowFormats& formats() const = 0;
 
   /// kMessages or kCsv to kRows.

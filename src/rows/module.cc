@@ -6,6 +6,7 @@
 #include "rows/columns/columns.h"
 #include "rows/formats/formats.h"
 #include "rows/sql/sql.h"
+#include "tables/table.h"
 
 namespace headrace {
 namespace {
@@ -19,6 +20,16 @@ class Module final : public RowsModule {
         DeriveDateComponent(), AddTimestampComponent(), CdcComponent(),       EmbedComponent(),
         ValidateComponent()};
     return kSteps;
+  }
+
+  const std::vector<Component<Source>>& sources() const override {
+    static const std::vector<Component<Source>> kSources;
+    return kSources;
+  }
+
+  const std::vector<Component<Sink>>& sinks() const override {
+    static const std::vector<Component<Sink>> kSinks = tables::TableSinkComponents();
+    return kSinks;
   }
 
   const RowFormats& formats() const override { return TheRowFormats(); }

@@ -1,0 +1,3 @@
+add_subdirectory(delta)
+add_subdirectory(hudi)
+add_subdirectory(iceberg)
