@@ -17,7 +17,7 @@ namespace {
 
 bool IsPlainNumber(std::string_view text) {
   if (text.starts_with('+') || text.starts_with('-')) text.remove_prefix(1);
-  if (text.empty() || !(IsDigit(text.front()) || text.front() == '.')) return false;
+  if (text.empty() || (!IsDigit(text.front()) && text.front() != '.')) return false;
   double number = 0;
   return std::from_chars(text.begin(), text.end(), number).ptr == text.end();
 }
