@@ -8,6 +8,7 @@
 
 #include "core/secrets.h"
 #include "core/text.h"
+#include "formats/utf8.h"
 
 namespace headrace {
 namespace {
@@ -43,12 +44,12 @@ UrlParts SplitUrl(std::string_view url) {
   return parts;
 }
 
-void RegisterEscaped(std::string_view value) {
-  if (value.empty()) return;
-  RegisterSecret(value);
+std::string Unescaped(std::string_view value) {
+  if (value.empty()) return "";
   char* plain = curl_easy_unescape(nullptr, value.data(), static_cast<int>(value.size()), nullptr);
-  if (plain != nullptr) RegisterSecret(plain);
+  std::string text = plain == nullptr ? "" : plain;
   curl_free(plain);
+  return text;
 }
 
 }  // namespace
@@ -66,18 +67,30 @@ std::string MaskUrl(std::string_view url) {
   return MaskSecrets(masked);
 }
 
-void RegisterUrlSecrets(std::string_view url) {
+std::vector<std::string_view> UrlSecrets(std::string_view url) {
   constexpr auto kWords =
       std::to_array<std::string_view>({"key", "token", "secret", "password", "sig", "code"});
   const UrlParts parts = SplitUrl(url);
-  RegisterEscaped(parts.login.substr(parts.login.find(':') + 1));
+  std::vector<std::string_view> secrets{parts.login.substr(parts.login.find(':') + 1)};
   for (const std::string_view parameter : parts.query) {
     const size_t equals = parameter.find('=');
     const std::string name = Lowercase(parameter.substr(0, equals));
     if (std::ranges::any_of(kWords, [&](auto word) { return name.find(word) != kAbsent; })) {
-      RegisterEscaped(parameter.substr(equals + 1));
+      secrets.push_back(parameter.substr(equals + 1));
     }
   }
+  std::erase(secrets, "");
+  return secrets;
+}
+
+void RegisterUrlSecrets(std::string_view url) {
+  for (const std::string_view secret : UrlSecrets(url)) {
+    RegisterSecret(secret);
+    RegisterSecret(Unescaped(secret));
+  }
+  // As the Authorization header has it.
+  const std::string login = Unescaped(SplitUrl(url).login);
+  if (!login.empty()) RegisterSecret(Base64(login.find(':') == kAbsent ? login + ':' : login));
 }
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace headrace {
 
@@ -9,8 +10,10 @@ namespace headrace {
 /// a malformed URL is what an error is most likely to show.
 std::string MaskUrl(std::string_view url);
 
-/// Registers as secrets the password, and the query values whose names suggest a credential, which
-/// a server may repeat in an error.
+/// The password, and the query values whose names suggest a credential, as they are written.
+std::vector<std::string_view> UrlSecrets(std::string_view url);
+
+/// Registers those as secrets, since a server may repeat them in an error.
 void RegisterUrlSecrets(std::string_view url);
 
 }  // namespace headrace

@@ -261,6 +261,13 @@ Result<std::unique_ptr<Step>> Make(const Options& options) {
   if (const Status checked = CheckRequest(RequestOf(options)); !checked.ok()) {
     return Error(checked.error()).At(options.PlaceOf("url"));
   }
+  // Other users of the machine can see a command's arguments, and a replay stores them.
+  const Setting& url = options.Nested("url");
+  if (url.place.line == 0 && !url.is_from_environment && !UrlSecrets(url.text).empty()) {
+    return BadUsage("`url` holds a password or a token, which cannot be an argument")
+        .At(url.place)
+        .Hint("give '${{NAME}}', in single quotes, for a variable");
+  }
   return std::make_unique<EmbedStep>(options);
 }
 

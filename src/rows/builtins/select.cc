@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "rows/builtins/array_step.h"
+#include "rows/builtins/cdc/columns.h"
 #include "rows/builtins/nested.h"
 #include "rows/columns/columns.h"
 
@@ -32,6 +33,7 @@ class SelectWorker final : public ArrayWorker {
     HR_ASSIGN(StructPtr result, options_.Has("keep") ? Keep(rows) : rows);
     HR_ASSIGN(result, Drop(result));
     HR_ASSIGN(const arrow::FieldVector fields, Renamed(*result->type()));
+    HR_ASSIGN(result, RenameUnchanged(result, fields));
     if (!casts_) return std::make_shared<arrow::StructArray>(arrow::struct_(fields), rows->length(), result->fields());
     if (!cast_) HR_TRY(PlanCasts(fields));
     StepOutput cast;
@@ -48,6 +50,15 @@ class SelectWorker final : public ArrayWorker {
       HR_ASSIGN(const FoundField found, FindField(*rows->type(), path, options_.PlaceOf("keep")));
       HR_ASSIGN(columns.emplace_back(), DescendantOf(rows, found.route));
       fields.push_back(arrow::field(found.key ? path : found.path, found.type));
+    }
+    // Only some inputs have this column, so it cannot be listed, and without it a sink would take
+    // the values that a change lacks for nulls.
+    const std::string name(kCdcUnchanged);
+    const arrow::StructType kept(fields);
+    const ArrayPtr unchanged = rows->GetFieldByName(name);
+    if (unchanged && !kept.GetFieldByName(name) && kept.GetFieldByName(std::string(kCdcOp))) {
+      fields.push_back(arrow::field(name, unchanged->type()));
+      columns.push_back(unchanged);
     }
     return std::make_shared<arrow::StructArray>(arrow::struct_(fields), rows->length(), columns);
   }
@@ -78,6 +89,26 @@ class SelectWorker final : public ArrayWorker {
       if (!names.insert(field->name()).second) return BadUsage("select would make two columns called `{}`", field->name()).At(options_.PlaceOf("rename"));
     }
     return fields;
+  }
+
+  /// Has cdc's list of the columns that a change lacks follow their new names.
+  Result<StructPtr> RenameUnchanged(const StructPtr& rows, const arrow::FieldVector& renamed) const {
+    const arrow::StructType& row = *rows->struct_type();
+    const int index = row.GetFieldIndex(std::string(kCdcUnchanged));
+    if (index < 0 || !options_.Has("rename") || row.field(index)->type()->id() != arrow::Type::LIST) return rows;
+    const std::array route{index, 0};
+    HR_ASSIGN(const ArrayPtr items, DescendantOf(rows, route));
+    const arrow::BinaryArray* names = AsBytes(*items);
+    if (names == nullptr) return rows;
+    arrow::StringBuilder builder;
+    for (int64_t i = 0; i < names->length(); ++i) {
+      const std::string name = names->GetString(i);
+      const int column = row.GetFieldIndex(name);
+      HR_TRY(FromArrow(builder.Append(column < 0 ? name : renamed[column]->name())));
+    }
+    HR_ASSIGN(const ArrayPtr new_names, FromArrow(builder.Finish()));
+    HR_ASSIGN(const ArrayPtr result, Replace(rows, route, new_names));
+    return AsStruct(result);
   }
 
   Status PlanCasts(arrow::FieldVector fields) {

@@ -11,6 +11,7 @@
 #include "formats/json_scanner.h"
 #include "formats/utf8.h"
 #include "rows/columns/to_rows.h"
+#include "rows/columns/type_hints.h"
 
 namespace headrace {
 namespace {
@@ -167,7 +168,7 @@ void AppendValue(const ArrayData& data, int64_t index, std::string& out) {
   }
 }
 
-class ToMessagesStep final : public Step {
+class ToMessagesStep final : public Step, public TypeHints {
  public:
   const std::string& name() const override { return name_; }
   const std::string& version() const override { return version_; }
@@ -175,9 +176,9 @@ class ToMessagesStep final : public Step {
   Shape output_shape() const override { return Shape::kMessages; }
   Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<Worker>(*this); }
 
-  SchemaPtr last_schema() const {
+  TypePtr RowType() const override {
     const std::scoped_lock lock(mutex_);
-    return last_schema_;
+    return last_schema_ ? arrow::struct_(last_schema_->fields()) : nullptr;
   }
 
  private:
@@ -229,10 +230,5 @@ void AppendRowJson(const arrow::RecordBatch& batch, int64_t row, std::string& ou
 }
 
 std::unique_ptr<Step> NewToMessagesStep() { return std::make_unique<ToMessagesStep>(); }
-
-TypePtr LastRowType(const Step* to_messages) {
-  const SchemaPtr schema = to_messages == nullptr ? nullptr : static_cast<const ToMessagesStep*>(to_messages)->last_schema();
-  return schema ? arrow::struct_(schema->fields()) : nullptr;
-}
 
 }  // namespace headrace

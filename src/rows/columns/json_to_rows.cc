@@ -3,6 +3,7 @@
 #include "rows/columns/json_builder.h"
 #include "rows/columns/json_learner.h"
 #include "rows/columns/to_rows.h"
+#include "rows/columns/type_hints.h"
 
 namespace headrace {
 namespace {
@@ -41,7 +42,7 @@ class JsonToRowsStep final : public ToRowsStep {
     Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
       const Messages& messages = input.messages;
       const bool is_lines = messages.are_lines && !step_.options().declared;
-      const TypePtr hints = LastRowType(step_.options().earlier_rows);
+      const TypePtr hints = HintedRowType(step_.options().earlier);
       if (step_.mode() == Mode::kLearn) {
         for (size_t row = 0; row < messages.size() && !is_lines; ++row) {
           auto wider = learner_.Learn(step_.root_, messages[row], hints);

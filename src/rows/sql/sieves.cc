@@ -2,8 +2,10 @@
 
 #include <arrow/api.h>
 
+#include "core/earlier_steps.h"
 #include "core/text.h"
 #include "hosts/sql/quoting.h"
+#include "rows/builtins/cdc/columns.h"
 #include "rows/columns/columns.h"
 #include "rows/sql/query.h"
 #include "rows/sql/sql.h"
@@ -26,11 +28,25 @@ constexpr auto kValidateOptions = std::to_array<Option>({
 
 struct Sieve {
   std::string name;
-  /// Over `src`, or empty. It gives the rows that pass or, if it `validates`, why each row fails.
-  std::string select;
+  /// A condition or, if it `validates`, a text that says why a row fails, or null. May be empty.
+  std::string expression;
   Place place;
   bool validates = false;
   SchemaPtr schema{};
+
+  std::string Select() const {
+    return validates ? fmt::format("SELECT {} FROM src", expression)
+                     : fmt::format("SELECT true FROM src WHERE {}", expression);
+  }
+
+  /// A delete often has only its key, and to stop it would leave its row in the table for good.
+  /// An expression that names one of cdc's columns is taken to have deletes in mind.
+  bool ExemptDeletes() {
+    const auto is_of_cdc = [](const std::string& name) { return name.starts_with(kCdcPrefix); };
+    if (expression.empty() || std::ranges::any_of(sql::NamesIn(expression), is_of_cdc)) return false;
+    expression = fmt::format("CASE WHEN {} THEN {} ELSE {} END", kCdcDeleted, validates ? "NULL" : "true", expression);
+    return true;
+  }
 };
 
 /// Takes records through `workers` only to learn which of them pass.
@@ -68,10 +84,16 @@ class SieveWorker final : public StepWorker {
   bool gives_reasons_;
 };
 
-class SieveStep final : public Step {
+class SieveStep final : public Step, public Follower {
  public:
-  SieveStep(Sieve sieve, std::unique_ptr<sql::Query> query)
-      : sieve_(std::move(sieve)), version_(Fingerprint(sieve_.select + (sieve_.schema ? FormatSchema(*sieve_.schema) : ""))), query_(std::move(query)) {}
+  explicit SieveStep(Sieve sieve)
+      : sieve_(std::move(sieve)), version_(Fingerprint(sieve_.Select() + (sieve_.schema ? FormatSchema(*sieve_.schema) : ""))) {}
+
+  Status Load() {
+    if (sieve_.expression.empty()) return {};
+    HR_ASSIGN(query_, sql::LoadExpressions(sieve_.Select(), sieve_.place));
+    return {};
+  }
 
   const std::string& name() const override { return sieve_.name; }
   const std::string& version() const override { return version_; }
@@ -83,10 +105,20 @@ class SieveStep final : public Step {
   void Expect(Shape shape) override {
     shape_ = shape == Shape::kMessages ? shape : Shape::kRows;
     if (shape_ == Shape::kMessages) {
-      typing_ = NewToRowsStep({.declared = sieve_.schema, .only = sieve_.schema ? std::vector<std::string>() : sql::NamesIn(query_->statements().back().text)});
+      typing_ = NewToRowsStep({.declared = sieve_.schema, .only = sieve_.schema ? std::vector<std::string>() : sql::NamesIn(sieve_.expression), .earlier = earlier_});
     } else if (sieve_.schema) {
       typing_ = NewDeclaredColumnsStep(sieve_.schema, "the rows", sieve_.place);
     }
+  }
+
+  Status Follow(const EarlierSteps& earlier) override {
+    earlier_ = earlier;
+    const bool gets_deletes = std::ranges::any_of(earlier, [](const Step* step) {
+      return std::ranges::count(step->columns_for_sink(), kCdcDeleted) > 0;
+    });
+    if (gets_deletes && sieve_.ExemptDeletes()) HR_TRY(Load());
+    Expect(shape_);
+    return {};
   }
 
   Result<std::unique_ptr<StepWorker>> NewWorker() override {
@@ -103,20 +135,19 @@ class SieveStep final : public Step {
   std::string version_;
   std::unique_ptr<sql::Query> query_;
   Shape shape_ = Shape::kRows;
+  EarlierSteps earlier_;
   std::unique_ptr<Step> typing_;
 };
 
 Result<std::unique_ptr<Step>> NewSieve(Sieve sieve) {
-  std::unique_ptr<sql::Query> query;
-  if (!sieve.select.empty()) {
-    HR_ASSIGN(query, sql::LoadExpressions(sieve.select, sieve.place));
-  }
-  return std::make_unique<SieveStep>(std::move(sieve), std::move(query));
+  auto step = std::make_unique<SieveStep>(std::move(sieve));
+  HR_TRY(step->Load());
+  return step;
 }
 
 Result<std::unique_ptr<Step>> NewFilter(std::string name, const Setting& condition) {
   if (condition.form != Setting::Form::kText) return BadUsage("`{}` must be a SQL condition", condition.key).At(condition.place);
-  return NewSieve({std::move(name), "SELECT true FROM src WHERE " + sql::Bracketed(condition.text), condition.place});
+  return NewSieve({std::move(name), sql::Bracketed(condition.text), condition.place});
 }
 
 Result<std::unique_ptr<Step>> MakeValidate(const Options& options) {
@@ -130,6 +161,7 @@ Result<std::unique_ptr<Step>> MakeValidate(const Options& options) {
   }
   const std::string& field = options.Text("timestamp");
   const std::string time = sql::ReadTime(sql::QuotePath(field), options.Text("format"));
+  if (field.empty() && options.Has("format")) return BadUsage("`format` needs `timestamp`").At(options.PlaceOf("format"));
   if (!field.empty()) add(fmt::format("TRY({}) IS NOT NULL", time), fmt::format("`{}` does not hold a time", field));
   for (const auto& [option, sign, side] : {std::tuple{"max_age", -1, "past"}, {"max_ahead", 1, "future"}}) {
     if (!options.Has(option)) continue;
@@ -137,7 +169,7 @@ Result<std::unique_ptr<Step>> MakeValidate(const Options& options) {
     add(fmt::format("{} * (epoch_ms({}) - epoch_ms(now())) <= {}", sign, time, options.Duration(option).count()),
         fmt::format("`{}` is more than {} in the {}", field, options.Text(option), side));
   }
-  Sieve sieve{"validate", cases.empty() ? "" : fmt::format("SELECT CASE{} END FROM src", cases), options.PlaceOf("require"), true};
+  Sieve sieve{"validate", cases.empty() ? "" : fmt::format("CASE{} END", cases), options.PlaceOf("require"), true};
   if (options.Has("schema")) {
     HR_ASSIGN(sieve.schema, LoadSchema(options.Nested("schema")));
   } else if (cases.empty()) {

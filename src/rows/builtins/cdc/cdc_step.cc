@@ -3,6 +3,8 @@
 #include "core/json.h"
 #include "rows/builtins/array_step.h"
 #include "rows/builtins/cdc/change_reader.h"
+#include "rows/builtins/cdc/columns.h"
+#include "rows/columns/type_hints.h"
 
 namespace headrace {
 namespace {
@@ -31,7 +33,9 @@ constexpr auto kOptions = std::to_array<Option>({
      .default_value = "before-image"},
 });
 
-constexpr std::string_view kOwnPrefix = "_cdc_";
+/// A batch stays on one thread through all the steps. Were this shared, a lane that ran ahead could
+/// change the types that are inferred.
+thread_local TypePtr batch_row_type;
 
 std::string_view NameOf(Op op) {
   constexpr auto kNames =
@@ -58,6 +62,7 @@ class CdcWorker final : public StepWorker {
       output.parents.resize(output.records.messages.size(), row);
     }
     output.done = input.messages.size();
+    batch_row_type = reader_.TakeRowType();
     return {};
   }
 
@@ -69,9 +74,9 @@ class CdcWorker final : public StepWorker {
       if (!row[column].has_value())
         return Failed("the change has no value for the key `{}`", column);
     }
-    if (row.text().find(kOwnPrefix) == std::string_view::npos) return {};
+    if (row.text().find(kCdcPrefix) == std::string_view::npos) return {};
     for (const JsonView::Member& member : row.Members()) {
-      if (!member.key.starts_with(kOwnPrefix)) continue;
+      if (!member.key.starts_with(kCdcPrefix)) continue;
       return Failed("the row has a column `{}`, and such names are the cdc step's own", member.key);
     }
     return {};
@@ -79,7 +84,7 @@ class CdcWorker final : public StepWorker {
 
   Status Emit(const Change& change, Messages& out) {
     if (change.op == Op::kNone) return {};
-    if (change.op == Op::kTruncate) return Append(JsonView("{}"), change.op, out);
+    if (change.op == Op::kTruncate) return Append(NullKey(), change.op, out);
     if (change.op == Op::kDelete) return Append(change.before, change.op, out);
     if (change.op != Op::kUpdate || !ChangesKey(change))
       return Append(change.after, change.op, out);
@@ -92,6 +97,16 @@ class CdcWorker final : public StepWorker {
       const JsonView old = change.before[column];
       return old.has_value() && old.text() != change.after[column].text();
     });
+  }
+
+  /// So that the key's columns exist even if a truncate is all that there is.
+  JsonView NullKey() {
+    old_row_ = "{";
+    for (const std::string& column : key_) {
+      AppendKey(column, old_row_);
+      old_row_ += "null";
+    }
+    return JsonView(old_row_ += '}');
   }
 
   /// The old row, which can lack the parts of the key that stayed, with those filled in.
@@ -110,12 +125,15 @@ class CdcWorker final : public StepWorker {
   Status Append(JsonView row, Op op, Messages& out) {
     const bool is_deleted = op == Op::kDelete || op == Op::kTruncate;
     text_.assign(row.text(), 0, row.text().size() - 1);
-    if (text_.size() > 1) text_ += ',';
-    text_.append(R"("_cdc_op":")").append(NameOf(op));
-    text_.append(R"(","_cdc_order":")").append(reader_.order());
-    text_.append(is_deleted ? R"(","_cdc_deleted":true)" : R"(","_cdc_deleted":false)");
+    AppendKey(kCdcOp, text_);
+    text_.append("\"").append(NameOf(op)).append("\"");
+    AppendKey(kCdcOrder, text_);
+    text_.append("\"").append(reader_.order()).append("\"");
+    AppendKey(kCdcDeleted, text_);
+    text_ += is_deleted ? "true" : "false";
     if (!is_deleted && !reader_.unchanged().empty()) {
-      text_.append(R"(,"_cdc_unchanged":[)").append(reader_.unchanged()).append("]");
+      AppendKey(kCdcUnchanged, text_);
+      text_.append("[").append(reader_.unchanged()).append("]");
     }
     HR_TRY(out.Append(text_ += '}'));
     out.slices.back().is_json = true;
@@ -130,15 +148,17 @@ class CdcWorker final : public StepWorker {
 };
 
 /// It takes and gives messages, so that no columns are built for envelopes and old rows.
-class CdcStep final : public BuiltinStep {
+class CdcStep final : public BuiltinStep, public TypeHints {
  public:
   explicit CdcStep(const Options& options) : BuiltinStep("cdc", kOptions, options) {}
 
   Shape input_shape() const override { return Shape::kMessages; }
 
+  TypePtr RowType() const override { return batch_row_type; }
+
   std::vector<std::string> columns_for_sink() const override {
     std::vector<std::string> columns = options().TextList("key");
-    columns.insert(columns.end(), {"_cdc_op", "_cdc_order", "_cdc_deleted"});
+    for (const std::string_view own : {kCdcOp, kCdcOrder, kCdcDeleted}) columns.emplace_back(own);
     return columns;
   }
 

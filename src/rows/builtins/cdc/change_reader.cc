@@ -1,6 +1,9 @@
 #include "rows/builtins/cdc/change_reader.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
+#include <set>
 
 #include "core/text.h"
 #include "rows/builtins/cdc/order.h"
@@ -143,7 +146,9 @@ Result<JsonView> ChangeReader::Decode(JsonView row, JsonView before, JsonView sc
     }
     if (schema.is_object()) {
       drafts.decoded.clear();
-      HR_TRY(RowSchema(schema).AppendDecoded(row, drafts.decoded));
+      const ConnectSchema& declared = RowSchema(schema);
+      if (declared.type() && std::ranges::count(row_types_, declared.type()) == 0) row_types_.push_back(declared.type());
+      HR_TRY(declared.AppendDecoded(row, drafts.decoded));
       row = JsonView(drafts.decoded);
     }
   }
@@ -156,6 +161,18 @@ const ConnectSchema& ChangeReader::RowSchema(JsonView envelope) {
   if (known != schemas_.end()) return known->second;
   if (schemas_.size() == kMaxSchemas) schemas_.clear();
   return schemas_.emplace(envelope.text(), ConnectSchema::OfRows(envelope)).first->second;
+}
+
+TypePtr ChangeReader::TakeRowType() {
+  arrow::FieldVector fields;
+  std::set<std::string_view> names;
+  for (const TypePtr& type : row_types_) {
+    for (const auto& field : type->fields()) {
+      if (names.insert(field->name()).second) fields.push_back(field);
+    }
+  }
+  row_types_.clear();
+  return fields.empty() ? nullptr : arrow::struct_(fields);
 }
 
 Result<Change> ChangeReader::ReadDmsMessage(const Event& event) {

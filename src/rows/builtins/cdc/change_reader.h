@@ -25,6 +25,10 @@ class ChangeReader {
   /// The columns whose values the event lacks, as the items of a JSON list.
   const std::string& unchanged() const { return unchanged_; }
 
+ /// The columns that schemas have declared since the last call, as a struct, or null. The first
+  /// declaration of each counts, as it does for whoever infers types from the rows.
+  TypePtr TakeRowType();
+
  private:
   /// The texts of a row on its way to plain JSON.
   struct Drafts {
@@ -51,6 +55,8 @@ class ChangeReader {
   Event payload_;
   JsonScanner document_;
   std::map<std::string, ConnectSchema, std::less<>> schemas_;
+  /// The rows' types since TakeRowType, in order.
+  std::vector<TypePtr> row_types_;
   Drafts before_;
   Drafts after_;
   std::string order_;

@@ -1,26 +1,25 @@
 #include "rows/builtins/cdc/values.h"
 
+#include <arrow/type.h>
 #include <sodium.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <cstdlib>
-#include <iterator>
 #include <span>
 
 #include "core/text.h"
-#include "formats/json_scanner.h"
+#include "rows/columns/numbers.h"
+#include "rows/columns/times.h"
 
 namespace headrace {
 namespace {
 
 constexpr size_t kMaxDecimalBytes = 512;
 constexpr int64_t kMaxScale = 16383;
-constexpr int64_t kSecondsPerDay = 86400;
-/// 0001-01-01 and 9999-12-31.
-constexpr int64_t kFirstDay = -719162;
-constexpr int64_t kLastDay = 2932896;
+/// For numbers of no fixed scale: it leaves room for any 64-bit integer.
+constexpr int kVariableScale = 18;
+constexpr int64_t kMillis = 1'000;
+constexpr int64_t kMicros = 1'000'000;
 /// What PostgreSQL's driver makes of infinite timestamps, in any unit.
 constexpr int64_t kInfinity = 9223372036825200000;
 constexpr int64_t kMinusInfinity = -9223372036832400000;
@@ -71,36 +70,26 @@ bool AppendDecimal(JsonView encoded, int64_t scale, std::string& out) {
   return true;
 }
 
-int64_t TicksPerSecond(int64_t scale) {
-  return scale == 3 ? 1'000 : scale == 6 ? 1'000'000 : 1'000'000'000;
+/// Null if it has too many digits for a column.
+TypePtr DecimalType(int64_t precision, int64_t scale) {
+  if (scale < -kMaxDecimalDigits || precision < 1 || precision > kMaxDecimalDigits) return nullptr;
+  // Oracle's scale can be negative, or above the precision.
+  const int64_t digits = scale < 0 ? precision - scale : std::max(precision, scale);
+  if (digits > kMaxDecimalDigits) return nullptr;
+  return arrow::decimal128(static_cast<int>(digits), static_cast<int>(std::max<int64_t>(scale, 0)));
 }
 
-bool AppendDate(int64_t days, std::string& out) {
-  if (days < kFirstDay || days > kLastDay) return false;
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
-  fmt::format_to(std::back_inserter(out), "{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-                 static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
-  return true;
-}
-
-/// MySQL's times can be negative, and longer than a day.
-void AppendTime(int64_t ticks, int64_t scale, std::string& out) {
-  const int64_t seconds = std::abs(ticks / TicksPerSecond(scale));
-  fmt::format_to(std::back_inserter(out), "{}{:02}:{:02}:{:02}.{:0{}}", ticks < 0 ? "-" : "",
-                 seconds / 3600, seconds / 60 % 60, seconds % 60,
-                 std::abs(ticks % TicksPerSecond(scale)), scale);
-}
-
-bool AppendTimestamp(int64_t ticks, int64_t scale, std::string& out) {
-  if (ticks == kInfinity || ticks == kMinusInfinity) {
-    out += ticks < 0 ? "-infinity" : "infinity";
-    return true;
+/// Numbers get the widest type, so that a column that is widened at the source still fits.
+TypePtr PrimitiveType(JsonView schema) {
+  if (schema["name"].unquoted() == "io.debezium.time.ZonedTimestamp") {
+    return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
   }
-  const int64_t day = kSecondsPerDay * TicksPerSecond(scale);
-  const int64_t rest = ticks % day;
-  if (!AppendDate(ticks / day - (rest < 0 ? 1 : 0), out)) return false;
-  AppendTime(rest < 0 ? rest + day : rest, scale, out += 'T');
-  return true;
+  const std::string_view name = schema["type"].unquoted();
+  if (name.starts_with("int")) return arrow::int64();
+  if (name.starts_with("float") || name == "double") return arrow::float64();
+  if (name == "boolean") return arrow::boolean();
+  if (name == "bytes") return arrow::binary();
+  return name == "string" ? arrow::utf8() : nullptr;
 }
 
 /// Writes an object or an array with each value as `append` writes it.
@@ -118,12 +107,6 @@ void AppendEach(JsonView container, std::string& out, const Append& append) {
   out += container.text().back();
 }
 
-bool IsNumber(std::string_view text) {
-  thread_local JsonScanner scanner;
-  return !text.empty() && IsDigit(text.back()) &&
-         scanner.ScanCopy(text) == JsonScanner::Outcome::kValid;
-}
-
 /// False if `wrapper` is not one that has a plain form.
 bool AppendUnwrapped(JsonView wrapper, std::string& out) {
   const std::vector<JsonView::Member> members = wrapper.Members();
@@ -132,14 +115,14 @@ bool AppendUnwrapped(JsonView wrapper, std::string& out) {
   if (key == "$oid" || key == "$uuid" || key == "$binary") {
     out += value["base64"].exists() ? value["base64"].text() : value.text();
   } else if (key.starts_with("$number")) {
-    out += IsNumber(value.unquoted()) ? value.unquoted() : value.text();  // NaN stays text.
+    out += IsJsonNumber(value.unquoted()) ? value.unquoted() : value.text();  // NaN stays text.
   } else if (key == "$date" && value.is_string()) {
     out += value.text();
   } else if (key == "$date") {
     const auto milliseconds = (value.is_object() ? value["$numberLong"] : value).Integer();
-    std::string text;
-    if (!milliseconds || !AppendTimestamp(*milliseconds, 3, text)) return false;
-    out.append("\"").append(text).append("Z\"");
+    if (!milliseconds) return false;
+    AppendTimestamp(*milliseconds, kMillis, out += '"');
+    out += "Z\"";
   } else {
     return false;
   }
@@ -157,43 +140,70 @@ ConnectSchema ConnectSchema::OfRows(JsonView envelope) {
 }
 
 ConnectSchema::ConnectSchema(JsonView schema) : field_(schema["field"].unquoted()) {
+  if (ReadEncoding(schema)) return;
+  const auto add = [&](JsonView inner, Kind kind) {
+    ConnectSchema child(inner);
+    TypePtr type = child.type_;
+    if (!child.is_plain()) {
+      kind_ = kind;
+      children_.push_back(std::move(child));
+    }
+    return type;
+  };
+  arrow::FieldVector fields;
+  for (const JsonView::Member& field : schema["fields"].Members()) {
+    const TypePtr type = add(field.value, Kind::kStruct);
+    if (type) fields.push_back(arrow::field(field.value["field"].Unescaped().value_or(""), type));
+  }
+  if (!fields.empty()) {
+    type_ = arrow::struct_(fields);
+  } else if (schema["items"].is_object()) {
+    if (const TypePtr item = add(schema["items"], Kind::kCollection)) type_ = arrow::list(item);
+  } else if (schema["keys"]["type"].unquoted() == "string") {  // Others are lists of pairs.
+    const TypePtr value = add(schema["values"], Kind::kCollection);
+    if (value) type_ = arrow::map(arrow::utf8(), value);
+  } else {
+    type_ = PrimitiveType(schema);
+  }
+}
+
+bool ConnectSchema::ReadEncoding(JsonView schema) {
   struct Encoding {
     std::string_view name;
     Kind kind;
-    int64_t scale = 0;
+    int64_t ticks_per_second = 1;
   };
   static constexpr auto kEncodings = std::to_array<Encoding>({
       {"org.apache.kafka.connect.data.Decimal", Kind::kDecimal},
       {"org.apache.kafka.connect.data.Date", Kind::kDate},
-      {"org.apache.kafka.connect.data.Time", Kind::kTime, 3},
-      {"org.apache.kafka.connect.data.Timestamp", Kind::kTimestamp, 3},
+      {"org.apache.kafka.connect.data.Time", Kind::kTime, kMillis},
+      {"org.apache.kafka.connect.data.Timestamp", Kind::kTimestamp, kMillis},
       {"io.debezium.data.VariableScaleDecimal", Kind::kVariableDecimal},
       {"io.debezium.time.Date", Kind::kDate},
-      {"io.debezium.time.Time", Kind::kTime, 3},
-      {"io.debezium.time.MicroTime", Kind::kTime, 6},
-      {"io.debezium.time.NanoTime", Kind::kTime, 9},
-      {"io.debezium.time.Timestamp", Kind::kTimestamp, 3},
-      {"io.debezium.time.MicroTimestamp", Kind::kTimestamp, 6},
-      {"io.debezium.time.NanoTimestamp", Kind::kTimestamp, 9},
+      {"io.debezium.time.Time", Kind::kTime, kMillis},
+      {"io.debezium.time.MicroTime", Kind::kTime, kMicros},
+      {"io.debezium.time.NanoTime", Kind::kTime, kNanosPerSecond},
+      {"io.debezium.time.Timestamp", Kind::kTimestamp, kMillis},
+      {"io.debezium.time.MicroTimestamp", Kind::kTimestamp, kMicros},
+      {"io.debezium.time.NanoTimestamp", Kind::kTimestamp, kNanosPerSecond},
   });
   const auto* encoding = std::ranges::find(kEncodings, schema["name"].unquoted(), &Encoding::name);
-  if (encoding != kEncodings.end()) {
-    kind_ = encoding->kind;
-    scale_ = kind_ == Kind::kDecimal ? schema["parameters"]["scale"].Integer().value_or(INT64_MAX)
-                                     : encoding->scale;
-    return;
+  if (encoding == kEncodings.end()) return false;
+  kind_ = encoding->kind;
+  ticks_per_second_ = encoding->ticks_per_second;
+  const auto unit = ticks_per_second_ > kMicros ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO;
+  if (kind_ == Kind::kDecimal) {
+    const JsonView parameters = schema["parameters"];
+    scale_ = parameters["scale"].Integer().value_or(INT64_MAX);
+    type_ = DecimalType(parameters["connect.decimal.precision"].Integer().value_or(kMaxDecimalDigits), scale_);
+  } else if (kind_ == Kind::kVariableDecimal) {
+    type_ = DecimalType(kMaxDecimalDigits, kVariableScale);
+  } else if (kind_ == Kind::kDate) {
+    type_ = arrow::date32();
+  } else {
+    type_ = kind_ == Kind::kTime ? arrow::time64(unit) : arrow::timestamp(unit);
   }
-  const auto add = [&](JsonView inner, Kind kind) {
-    if (!inner.is_object()) return;
-    if (ConnectSchema child(inner); !child.is_plain()) {
-      kind_ = kind;
-      children_.push_back(std::move(child));
-    }
-  };
-  for (const JsonView::Member& field : schema["fields"].Members()) add(field.value, Kind::kStruct);
-  add(schema["items"], Kind::kCollection);
-  // Other maps are written as lists of pairs.
-  if (schema["keys"]["type"].unquoted() == "string") add(schema["values"], Kind::kCollection);
+  return true;
 }
 
 Status ConnectSchema::AppendDecoded(JsonView value, std::string& out) const {
@@ -211,13 +221,18 @@ Status ConnectSchema::AppendDecoded(JsonView value, std::string& out) const {
     return is_decoded ? Status() : Failed("is not the encoded decimal that its schema declares");
   }
   const std::optional<int64_t> ticks = value.Integer();
-  if (!ticks) return Failed("is not the encoded date or time that its schema declares");
+  if (!ticks || (kind_ == Kind::kDate && *ticks != static_cast<int32_t>(*ticks))) {
+    return Failed("is not the encoded date or time that its schema declares");
+  }
   out += '"';
-  if (kind_ == Kind::kTime) {
-    AppendTime(*ticks, scale_, out);
-  } else if (!(kind_ == Kind::kDate ? AppendDate(*ticks, out)
-                                    : AppendTimestamp(*ticks, scale_, out))) {
-    return Failed("is outside the years 1 to 9999");
+  if (kind_ == Kind::kDate) {
+    AppendDate(*ticks, out);
+  } else if (kind_ == Kind::kTime) {
+    AppendTimeOfDay(*ticks, ticks_per_second_, out);
+  } else if (*ticks == kInfinity || *ticks == kMinusInfinity) {
+    out += *ticks < 0 ? "-infinity" : "infinity";
+  } else {
+    AppendTimestamp(*ticks, ticks_per_second_, out);
   }
   out += '"';
   return {};

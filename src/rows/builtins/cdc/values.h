@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "core/status.h"
+#include "rows/arrow_rows.h"
 #include "rows/builtins/json_view.h"
 
 namespace headrace {
 
-/// The part of a Kafka Connect schema that says how values are encoded.
+/// The part of a Kafka Connect schema that says how values are encoded, and their types.
 class ConnectSchema {
  public:
   /// The schema of the rows, from that of a whole event.
@@ -18,6 +19,8 @@ class ConnectSchema {
 
   /// Whether no value in it is encoded.
   bool is_plain() const { return kind_ == Kind::kPlain; }
+  /// That of the decoded values. Null if none suits, or the schema does not say.
+  const TypePtr& type() const { return type_; }
   Status AppendDecoded(JsonView value, std::string& out) const;
 
  private:
@@ -33,12 +36,16 @@ class ConnectSchema {
   };
 
   explicit ConnectSchema(JsonView schema);
+  /// False unless the schema names an encoding of a scalar.
+  bool ReadEncoding(JsonView schema);
   Status AppendMembers(JsonView value, std::string& out) const;
 
   Kind kind_ = Kind::kPlain;
   std::string field_;
-  /// The digits after the point, of a decimal or of a second.
+  TypePtr type_;
+  /// A decimal's digits after the point.
   int64_t scale_ = 0;
+  int64_t ticks_per_second_ = 1;
   /// Only those that are not plain.
   std::vector<ConnectSchema> children_;
 };
