@@ -1,0 +1,44 @@
+"""Reads tables with the formats' own libraries, none of which shares code with Headrace."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import deltalake
+import hudi
+import pyarrow as pa
+from pyiceberg.table import StaticTable
+
+KINDS = ["delta", "hudi", "iceberg"]
+
+
+def iceberg_table(path: Path) -> StaticTable:
+    """The newest version, which the hint can lag behind after a crash."""
+    versions = [int(file.name.split(".")[0][1:]) for file in path.glob("metadata/v*.metadata.json")]
+    return StaticTable.from_metadata(str(path / f"metadata/v{max(versions)}.metadata.json"))
+
+
+def read_arrow(kind: str, path: Path) -> pa.Table:
+    if kind == "delta":
+        return deltalake.DeltaTable(path).to_pyarrow_table()
+    if kind == "iceberg":
+        return iceberg_table(path).scan().to_arrow()
+    table = hudi.HudiTable(str(path))
+    schema = table.get_schema()
+    parts = [schema.empty_table(), *(pa.table(batch) for batch in table.read())]
+    rows = pa.concat_tables(parts, promote_options="permissive")
+    return rows.select([name for name in rows.column_names if not name.startswith("_hoodie_")])
+
+
+def read_table(kind: str, path: Path) -> list[dict[str, Any]]:
+    """The rows, in the order of `in_order`."""
+    return in_order(read_arrow(kind, path).to_pylist(maps_as_pydicts="strict"))
+
+
+def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """By `id` where there is one, and then by all the values."""
+    return sorted(rows, key=lambda row: (row.get("id") or 0, canonical(row)))
+
+
+def canonical(row: dict[str, Any]) -> str:
+    return json.dumps(row, sort_keys=True, default=str)
