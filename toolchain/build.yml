@@ -12,6 +12,7 @@ dependencies:
   - libarrow=23.0.1
   - libarrow-compute=23.0.1
   - libparquet=23.0.1
+  - libgoogle-cloud-storage-devel=3.3.0
   - libduckdb=1.5.1
   - libarchive=3.8
   - libcurl=8
