@@ -46,17 +46,6 @@ TypePtr StorableType(const TypePtr& original) {
   }
 }
 
-/// Each character that Avro forbids becomes `_`, which also goes before a leading digit.
-std::string AllowedName(std::string_view name) {
-  std::string allowed = name.empty() || IsDigit(name.front()) ? "_" : "";
-  for (const char c : name) {
-    const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-    const bool continues_character = (c & 0xC0) == 0x80;
-    if (!continues_character) allowed += is_letter || IsDigit(c) ? c : '_';
-  }
-  return allowed;
-}
-
 class SchemaWriter {
  public:
   Result<Json> Record(const arrow::FieldVector& columns) {
@@ -70,7 +59,7 @@ class SchemaWriter {
     for (const auto& column : columns) {
       Json field = {{"default", nullptr}};
       HR_ASSIGN(field["type"], Nullable(*column->type()));
-      const std::string stem = AllowedName(column->name());
+      const std::string stem = AvroName(column->name());
       std::string name = stem;
       if (name != column->name()) {
         for (int number = 2; !taken.insert(name).second; ++number)
@@ -246,6 +235,16 @@ void AppendValue(const arrow::Array& array, int64_t index, std::string& out) {
 }
 
 }  // namespace
+
+std::string AvroName(std::string_view name) {
+  std::string allowed = name.empty() || IsDigit(name.front()) ? "_" : "";
+  for (const char c : name) {
+    const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    const bool continues_character = (c & 0xC0) == 0x80;
+    if (!continues_character) allowed += is_letter || IsDigit(c) ? c : '_';
+  }
+  return allowed;
+}
 
 SchemaPtr AvroStorable(const arrow::Schema& schema) { return ReplaceTypes(schema, StorableType); }
 

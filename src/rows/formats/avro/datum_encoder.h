@@ -6,6 +6,9 @@
 
 namespace headrace {
 
+/// Each character that Avro forbids becomes `_`, which also goes before a leading digit.
+std::string AvroName(std::string_view name);
+
 /// The nearest types that Avro has, none of which changes a value.
 SchemaPtr AvroStorable(const arrow::Schema& schema);
 
