@@ -18,15 +18,20 @@ def iceberg_table(path: Path) -> StaticTable:
     return StaticTable.from_metadata(str(path / f"metadata/v{max(versions)}.metadata.json"))
 
 
+def hudi_rows(path: Path, options: hudi.HudiReadOptions | None = None) -> pa.Table:
+    """With Hudi's own columns."""
+    table = hudi.HudiTable(str(path))
+    parts = [pa.table(batch) for batch in table.read(options)]
+    # The types of this schema are not those of the rows: it has no maps and no time zones.
+    return pa.concat_tables(parts) if parts else table.get_schema_with_meta_fields().empty_table()
+
+
 def read_arrow(kind: str, path: Path) -> pa.Table:
     if kind == "delta":
         return deltalake.DeltaTable(path).to_pyarrow_table()
     if kind == "iceberg":
         return iceberg_table(path).scan().to_arrow()
-    table = hudi.HudiTable(str(path))
-    schema = table.get_schema()
-    parts = [schema.empty_table(), *(pa.table(batch) for batch in table.read())]
-    rows = pa.concat_tables(parts, promote_options="permissive")
+    rows = hudi_rows(path)
     return rows.select([name for name in rows.column_names if not name.startswith("_hoodie_")])
 
 
