@@ -2,6 +2,7 @@
 
 // What the reader and the writer of Avro's container files agree on.
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -22,5 +23,10 @@ Result<Compression> AvroCodecNamed(std::string_view name);
 
 Result<std::string> PackAvroBlock(Compression compression, std::string_view datums);
 Result<std::string> UnpackAvroBlock(Compression compression, std::string_view packed);
+
+/// How a file begins. `entries` has kAvroSchemaKey, and whatever else its readers look for.
+std::string AvroHeader(Compression compression, std::map<std::string_view, std::string> entries);
+Status AppendAvroBlock(Compression compression, int64_t count, std::string_view datums,
+                       std::string& out);
 
 }  // namespace headrace

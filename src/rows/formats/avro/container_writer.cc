@@ -32,14 +32,7 @@ class AvroWriter final : public RowWriter {
 
   Status Start(const SchemaPtr& schema) override {
     HR_ASSIGN(const std::string schema_text, AvroSchemaOf(*schema));
-    std::string header(kAvroMagic);
-    AppendAvroLong(2, header);
-    AppendAvroBytes(kAvroSchemaKey, header);
-    AppendAvroBytes(schema_text, header);
-    AppendAvroBytes(kAvroCodecKey, header);
-    AppendAvroBytes(AvroCodecName(layout().compression), header);
-    AppendAvroLong(0, header);
-    return WriteText(header + Marker());
+    return WriteText(AvroHeader(layout().compression, {{kAvroSchemaKey, schema_text}}));
   }
 
   Status Append(const BatchPtr& batch) override {
@@ -52,6 +45,27 @@ class AvroWriter final : public RowWriter {
 
 }  // namespace
 
+std::string AvroHeader(Compression compression, std::map<std::string_view, std::string> entries) {
+  entries[kAvroCodecKey] = AvroCodecName(compression);
+  std::string header(kAvroMagic);
+  AppendAvroLong(std::ssize(entries), header);
+  for (const auto& [key, value] : entries) {
+    AppendAvroBytes(key, header);
+    AppendAvroBytes(value, header);
+  }
+  AppendAvroLong(0, header);
+  return header + Marker();
+}
+
+Status AppendAvroBlock(Compression compression, int64_t count, std::string_view datums,
+                       std::string& out) {
+  HR_ASSIGN(const std::string packed, PackAvroBlock(compression, datums));
+  AppendAvroLong(count, out);
+  AppendAvroBytes(packed, out);
+  out += Marker();
+  return {};
+}
+
 Result<std::string> EncodeAvroBlock(const BatchPtr& batch, const FileLayout& layout) {
   HR_ASSIGN(const BatchPtr rows, Conform(batch, AvroStorable(*batch->schema())));
   const arrow::ArrayVector& columns = rows->columns();
@@ -62,10 +76,7 @@ Result<std::string> EncodeAvroBlock(const BatchPtr& batch, const FileLayout& lay
     datums.clear();
     while (row < rows->num_rows() && datums.size() < kBatchBytes)
       AppendAvroDatum(columns, row++, datums);
-    HR_ASSIGN(const std::string packed, PackAvroBlock(layout.compression, datums));
-    AppendAvroLong(row - first, blocks);
-    AppendAvroBytes(packed, blocks);
-    blocks += Marker();
+    HR_TRY(AppendAvroBlock(layout.compression, row - first, datums, blocks));
   }
   return blocks;
 }
