@@ -16,6 +16,7 @@ void AddRunCommand(CLI::App& app, Action& action);
 void AddCheckCommand(CLI::App& app, Action& action);
 void AddDeadLettersCommand(CLI::App& app, Action& action);
 void AddSchemaCommand(CLI::App& app, Action& action);
+void AddTableCommand(CLI::App& app, Action& action);
 void AddOptionsCommand(CLI::App& app, Action& action);
 
 /// Has `command` set `action` to `body` when it is the one chosen.

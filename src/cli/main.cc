@@ -35,6 +35,7 @@ Result<ExitStatus> Main(int argc, char** argv) {
   AddRunCommand(app, action);
   AddCheckCommand(app, action);
   AddSchemaCommand(app, action);
+  AddTableCommand(app, action);
   AddDeadLettersCommand(app, action);
   AddOptionsCommand(app, action);
   try {

@@ -11,6 +11,7 @@
 namespace headrace {
 
 class RowFormats;
+struct TableRequest;
 
 /// How text is to become rows.
 struct RowsWanted {
@@ -55,6 +56,8 @@ class RowsModule {
                                                          const std::string& layout) const = 0;
   /// The schema of `rows` as a schema file of ours.
   virtual std::string DescribeSchema(const Rows& rows) const = 0;
+
+  virtual Status RunTableCommand(const TableRequest& request) const = 0;
 };
 
 /// Records from their stored form. All have the same layout.

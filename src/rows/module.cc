@@ -6,6 +6,7 @@
 #include "rows/columns/columns.h"
 #include "rows/formats/formats.h"
 #include "rows/sql/sql.h"
+#include "tables/commands/commands.h"
 #include "tables/table.h"
 
 namespace headrace {
@@ -23,7 +24,7 @@ class Module final : public RowsModule {
   }
 
   const std::vector<Component<Source>>& sources() const override {
-    static const std::vector<Component<Source>> kSources;
+    static const std::vector<Component<Source>> kSources = tables::TableSourceComponents();
     return kSources;
   }
 
@@ -67,6 +68,10 @@ class Module final : public RowsModule {
 
   std::string DescribeSchema(const Rows& rows) const override {
     return FormatSchema(*rows.batch()->schema());
+  }
+
+  Status RunTableCommand(const TableRequest& request) const override {
+    return tables::RunCommand(request);
   }
 };
 
