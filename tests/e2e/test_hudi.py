@@ -221,10 +221,10 @@ def test_a_key_of_several_columns_names_them(table: Table) -> None:
     assert sorted(keys) == ["id:1,v:x", "id:2,v:__empty__"]
 
 
-def test_a_table_without_a_key_leaves_the_meta_columns_empty(table: Table) -> None:
+def test_a_table_without_a_key_has_no_meta_columns(table: Table) -> None:
     table.send(numbered(1, 2, v="a"))
     assert table.properties()["hoodie.populate.meta.fields"] == "false"
-    assert hudi_rows(table.path)["_hoodie_commit_time"].null_count == 2
+    assert pq.read_schema(table.base_files()[0]).names == ["id", "v"]
     assert table.rows() == numbered(1, 2, v="a")
 
 
@@ -284,7 +284,7 @@ def test_names_become_avro_names(table: Table) -> None:
 
 
 def test_awkward_partition_values(table: Table) -> None:
-    values = ["a/b", "..", "50%", "é =:", "", None]
+    values = ["a/b", "..", "50%", "é =:", "", "__HIVE_DEFAULT_PARTITION__", None]
     rows = [{"id": number, "v": value, "n": 0} for number, value in enumerate(values)]
     flags = (*KEYED, "--partition-by", "v")
     table.send(rows, *flags)

@@ -139,21 +139,14 @@ Result<ArrayPtr> RecordKeys(const std::vector<std::string>& key, bool names_colu
 
 }  // namespace
 
-const arrow::FieldVector& MetaFields() {
-  static const arrow::FieldVector kFields = {
-      arrow::field("_hoodie_commit_time", arrow::utf8()),
-      arrow::field("_hoodie_commit_seqno", arrow::utf8()),
-      arrow::field("_hoodie_record_key", arrow::utf8()),
-      arrow::field("_hoodie_partition_path", arrow::utf8()),
-      arrow::field("_hoodie_file_name", arrow::utf8()),
-  };
-  return kFields;
+arrow::FieldVector TextFields(std::span<const std::string_view> names) {
+  arrow::FieldVector fields;
+  for (const std::string_view name : names)
+    fields.push_back(arrow::field(std::string(name), arrow::utf8()));
+  return fields;
 }
 
-bool IsMetaColumn(const std::string& name) {
-  return std::ranges::any_of(MetaFields(),
-                             [&](const auto& field) { return field->name() == name; });
-}
+bool IsMetaColumn(std::string_view name) { return std::ranges::count(kMetaColumns, name) > 0; }
 
 Result<SchemaPtr> ParseSchema(const std::string& avro_schema) {
   const Json parsed = Json::parse(avro_schema, nullptr, false);
@@ -184,29 +177,19 @@ Result<std::string> DescribeSchema(const arrow::Schema& schema, const std::strin
   return ColumnsOfAvroSchema(kept).ok() ? Dump(kept) : DescribeSchema(schema, "");
 }
 
-Result<arrow::ArrayVector> FillMetaColumns(const TableConfig& config, const TableLayout& layout,
-                                           std::string_view path, const arrow::RecordBatch& rows,
-                                           int64_t rows_before, const arrow::ArrayVector& carried) {
-  const int64_t count = rows.num_rows();
-  if (!config.fills_meta_columns()) {
-    HR_ASSIGN(const ArrayPtr nulls, FromArrow(arrow::MakeArrayOfNull(arrow::utf8(), count)));
-    return arrow::ArrayVector(MetaFields().size(), nulls);
-  }
+Result<arrow::ArrayVector> FillRowColumns(const TableConfig& config, const TableLayout& layout,
+                                          std::string_view path, const arrow::RecordBatch& rows,
+                                          int64_t rows_before) {
   const BaseFileName file = *BaseFileName::Parse(path);
-  arrow::ArrayVector columns = carried;
-  columns.resize(MetaFields().size());
-  if (carried.empty()) {
-    HR_ASSIGN(columns[0], Repeat(file.instant, count));
-    HR_ASSIGN(columns[1], SequenceNumbers(file, rows_before, count));
-    // Without a key, Hudi makes one up in the form of a sequence number.
-    columns[2] = columns[1];
-    if (!layout.key.empty()) {
-      HR_ASSIGN(columns[2], RecordKeys(layout.key, config.names_key_columns(), rows));
-    }
-  }
-  HR_ASSIGN(columns[3], Repeat(file.folder, count));
-  HR_ASSIGN(columns[4], Repeat(file.name, count));
-  return columns;
+  HR_ASSIGN(const ArrayPtr times, Repeat(file.instant, rows.num_rows()));
+  HR_ASSIGN(const ArrayPtr numbers, SequenceNumbers(file, rows_before, rows.num_rows()));
+  // Without a key, Hudi makes one up in the form of a sequence number.
+  if (layout.key.empty()) return arrow::ArrayVector{times, numbers, numbers};
+  // An overwrite can give our own table another key, which its properties do not have yet.
+  const bool names_columns =
+      config.is_ours() ? layout.partitions.size() > 1 : config.names_key_columns();
+  HR_ASSIGN(const ArrayPtr keys, RecordKeys(layout.key, names_columns, rows));
+  return arrow::ArrayVector{times, numbers, keys};
 }
 
 }  // namespace headrace::tables::hudi

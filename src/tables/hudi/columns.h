@@ -6,8 +6,14 @@
 
 namespace headrace::tables::hudi {
 
-const arrow::FieldVector& MetaFields();
-bool IsMetaColumn(const std::string& name);
+inline constexpr std::array<std::string_view, 5> kMetaColumns = {
+    "_hoodie_commit_time", "_hoodie_commit_seqno", "_hoodie_record_key", "_hoodie_partition_path",
+    "_hoodie_file_name"};
+/// Those that stay with a row when it is carried to another file. The rest describe the file.
+inline constexpr auto kRowColumns = std::span(kMetaColumns).first<3>();
+
+bool IsMetaColumn(std::string_view name);
+arrow::FieldVector TextFields(std::span<const std::string_view> names);
 
 /// Without Hudi's own.
 Result<SchemaPtr> ParseSchema(const std::string& avro_schema);
@@ -15,9 +21,9 @@ Result<SchemaPtr> ParseSchema(const std::string& avro_schema);
 /// definitions, which can say more than their types do.
 Result<std::string> DescribeSchema(const arrow::Schema& schema, const std::string& earlier);
 
-/// As TableLog::MetaColumns. `path` is that of the base file.
-Result<arrow::ArrayVector> FillMetaColumns(const TableConfig& config, const TableLayout& layout,
-                                           std::string_view path, const arrow::RecordBatch& rows,
-                                           int64_t rows_before, const arrow::ArrayVector& carried);
+/// The kRowColumns of new or changed rows, which follow `rows_before` others in the file at `path`.
+Result<arrow::ArrayVector> FillRowColumns(const TableConfig& config, const TableLayout& layout,
+                                          std::string_view path, const arrow::RecordBatch& rows,
+                                          int64_t rows_before);
 
 }  // namespace headrace::tables::hudi

@@ -264,18 +264,21 @@ void FileView::Put(DataFile file) {
   const BaseFileName name = *BaseFileName::Parse(file.path);
   if (const FilePtr present = FileOf(name.group)) {
     if (BaseFileName::Parse(present->path)->instant > name.instant) return;
-    snapshot_.files.erase(present->path);
+    Drop(name.group);
   }
   // The files have the partition columns too, so the rows can be read even without the values.
   const auto partition = config_.PartitionOf(snapshot_.layout, name.folder);
-  if (!partition) odd_folder_ = name.folder;
+  if (!partition) odd_files_.insert(file.path);
   file.partition = partition.value_or(std::vector<Value>(snapshot_.layout.partitions.size()));
   const auto shared = std::make_shared<const DataFile>(std::move(file));
   snapshot_.files[shared->path] = shared;
 }
 
 void FileView::Drop(std::string_view group) {
-  if (const FilePtr file = FileOf(group)) snapshot_.files.erase(file->path);
+  const FilePtr file = FileOf(group);
+  if (!file) return;
+  snapshot_.files.erase(file->path);
+  odd_files_.erase(file->path);
 }
 
 }  // namespace headrace::tables::hudi

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "tables/hudi/table_config.h"
 #include "tables/hudi/timeline.h"
 
@@ -20,8 +22,8 @@ class FileView {
   const std::string& avro_schema() const { return avro_schema_; }
   /// Null if the group is not live.
   FilePtr FileOf(std::string_view group) const;
-  /// A folder whose name does not give its partition, if there is one.
-  const std::optional<std::string>& odd_folder() const { return odd_folder_; }
+  /// The live files whose folders do not give their partitions.
+  const std::set<std::string>& odd_files() const { return odd_files_; }
 
   /// The instant from which CatchUp needs the timeline.
   const std::string& horizon() const { return waiting_.empty() ? snapshot_.commit : waiting_[0]; }
@@ -52,7 +54,7 @@ class FileView {
   Snapshot snapshot_;
   uint64_t commit_bytes_ = 0;
   std::string avro_schema_;
-  std::optional<std::string> odd_folder_;
+  std::set<std::string> odd_files_;
   /// The instants before the snapshot's that were pending, and may yet complete.
   std::vector<std::string> waiting_;
   /// The commits since the summary, if there is one.

@@ -9,6 +9,7 @@
 
 #include "core/text.h"
 #include "rows/formats/avro/datum_encoder.h"
+#include "tables/ascending_id.h"
 #include "tables/hudi/cleaning.h"
 #include "tables/hudi/columns.h"
 #include "tables/hudi/file_view.h"
@@ -20,6 +21,7 @@ using arrow::Type;
 
 /// Outside `.hoodie/`, since Spark takes any folder that has one for a table.
 const std::string kLockPath = ".headrace.lock";
+constexpr std::string_view kPartitionMark = ".hoodie_partition_metadata";
 
 constexpr std::array kOptions{
     Option{.name = "meta_columns",
@@ -51,7 +53,7 @@ std::string OperationType(Operation operation) {
 
 /// Shaped as a UUID. It starts with a letter, so it never looks like a bucket's.
 std::string NewFileId() {
-  const std::string hex = UniqueId() + UniqueId();
+  const std::string hex = AscendingId();
   return fmt::format("a{}-{}-4{}-8{}-{}-0", hex.substr(1, 7), hex.substr(8, 4), hex.substr(13, 3),
                      hex.substr(17, 3), hex.substr(20));
 }
@@ -117,9 +119,9 @@ class HudiLog final : public TableLog {
         return Failed("another program's clustering or overwrite, {}, is pending", action.instant);
       }
     }
-    if (view_.odd_folder()) {
-      return Failed("the folder `{}` does not give the values of top-level partition columns",
-                    Printable(*view_.odd_folder()));
+    if (!view_.odd_files().empty()) {
+      return Failed("the folder of {} does not give the values of top-level partition columns",
+                    Printable(*view_.odd_files().begin()));
     }
     for (const std::string& column : current().layout.key) {
       if (column.find('.') != std::string::npos) {
@@ -153,9 +155,7 @@ class HudiLog final : public TableLog {
            (from.id() == Type::FLOAT && to.id() == Type::DOUBLE);
   }
 
-  bool keeps_empty_partition_text() const override {
-    return config_.text().empty() || config_.names_partition_columns();
-  }
+  bool keeps_empty_partition_text() const override { return keeps_any_partition_text_; }
   std::string private_folder() const override { return kPrivateFolder; }
   bool can_add_again() const override { return false; }
   bool needs_empty_files() const override { return true; }
@@ -174,16 +174,28 @@ class HudiLog final : public TableLog {
                     .partition = file.partition};
   }
 
-  arrow::FieldVector MetaFields() const override { return hudi::MetaFields(); }
+  arrow::FieldVector MetaFields() const override {
+    return config_.fills_meta_columns() ? TextFields(kRowColumns) : arrow::FieldVector();
+  }
 
   Result<arrow::ArrayVector> MetaColumns(const TableLayout& layout, const DataFile& file,
                                          const arrow::RecordBatch& rows, int64_t rows_before,
                                          const arrow::ArrayVector& carried) const override {
-    return FillMetaColumns(config_, layout, file.path, rows, rows_before, carried);
+    if (!carried.empty() || !config_.fills_meta_columns()) return carried;
+    return FillRowColumns(config_, layout, file.path, rows, rows_before);
+  }
+
+  std::vector<std::pair<std::string, std::string>> MetaConstants(
+      const DataFile& file) const override {
+    if (!config_.fills_meta_columns()) return {};
+    const BaseFileName name = BaseFileName::Parse(file.path).value_or(BaseFileName());
+    return {{std::string(kMetaColumns[3]), std::string(name.folder)},
+            {std::string(kMetaColumns[4]), std::string(name.name)}};
   }
 
   std::map<std::string, std::string> Footer(const TableLayout& layout) const override {
-    arrow::FieldVector fields = MetaFields();
+    arrow::FieldVector fields =
+        config_.fills_meta_columns() ? TextFields(kMetaColumns) : arrow::FieldVector();
     fields.insert(fields.end(), layout.schema->fields().begin(), layout.schema->fields().end());
     const Result<std::string> schema = DescribeSchema(arrow::Schema(fields), view_.avro_schema());
     // Commit reports a schema that Avro cannot hold.
@@ -212,13 +224,22 @@ class HudiLog final : public TableLog {
     HR_TRY(lease_->Confirm());
     HR_TRY(CheckLayout(operation, layout));
     // From the moment that `.hoodie/` is there, readers see a table, although an empty one.
-    if (!current().exists()) HR_TRY(Configure(layout, true));
+    // Until it has a file, nothing depends on its settings.
+    const bool is_new =
+        !current().exists() ||
+        (current().files.empty() &&
+         (layout.partitions != current().layout.partitions || layout.key != current().layout.key));
+    if (is_new) HR_TRY(Configure(layout, true));
     HR_ASSIGN(last_ticket_,
               NextInstant(std::max({last_ticket_, timeline_.last_instant, current().commit}),
                           config_.is_in_utc()));
     HR_TRY(Begin({last_ticket_, RetiresGroups(operation)}));
     reserved_.insert(last_ticket_);
     return last_ticket_;
+  }
+
+  bool IsReserved(const std::string& ticket) const override {
+    return ticket > current().commit && timeline_.IsPending(ticket);
   }
 
   Status Abandon(const std::string& ticket) override {
@@ -232,8 +253,8 @@ class HudiLog final : public TableLog {
     HR_TRY(Confirm());
     if (current().commit != base) return false;
     HR_TRY(CheckWritable(change.operation));
-    HR_TRY(CheckLayout(change.operation, change.layout));
-    HR_TRY(CheckTicket(change));
+    if (!IsReserved(change.ticket))
+      return Failed("the instant {} has been rolled back or overtaken", change.ticket);
     HR_ASSIGN(const CommitMetadata commit, Describe(change));
 
     Action action{change.ticket,
@@ -275,6 +296,7 @@ class HudiLog final : public TableLog {
     HR_TRY(config.CheckReadable());
     HR_ASSIGN(view_, FileView::Load(*store_, config, timeline_));
     config_ = std::move(config);
+    keeps_any_partition_text_ = config_.keeps_any_partition_text();
     return {};
   }
 
@@ -303,8 +325,15 @@ class HudiLog final : public TableLog {
     const TableLayout present =
         current().exists() ? current().layout : config_.LayoutWith(layout.schema);
     if (layout.partitions != present.partitions) {
-      return Failed("a Hudi table's partition columns cannot change")
-          .Hint("write to a new table instead");
+      // Readers find partitions by their folders, so even old ones would mislead them.
+      HR_ASSIGN(const auto entries, store_->List("", {.recursive = true}));
+      const auto is_mark = [](const StoredEntry& entry) {
+        return entry.path.ends_with(kPartitionMark);
+      };
+      if (!config_.is_ours() || std::ranges::any_of(entries, is_mark)) {
+        return Failed("a Hudi table's partition columns cannot change")
+            .Hint("write to a new table instead");
+      }
     }
     const bool keeps_old_keys = config_.fills_meta_columns() && !current().files.empty() &&
                                 operation != Operation::kOverwrite &&
@@ -342,7 +371,7 @@ class HudiLog final : public TableLog {
   Status MarkPartition(const std::string& folder, const std::string& instant) const {
     const std::scoped_lock lock(marked_mutex_);
     if (marked_.contains(folder)) return {};
-    const std::string path = PathIn(folder, ".hoodie_partition_metadata");
+    const std::string path = PathIn(folder, kPartitionMark);
     HR_ASSIGN(const std::optional<std::string> present, store_->Read(path));
     if (!present) {
       const int64_t depth = folder.empty() ? 0 : std::ranges::count(folder, '/') + 1;
@@ -360,22 +389,6 @@ class HudiLog final : public TableLog {
       if (!action.has_plan && choose(action)) chosen.push_back(action);
     }
     return RollBack(*store_, chosen);
-  }
-
-  Status CheckTicket(const Change& change) {
-    if (change.ticket <= current().commit) {
-      return Failed("commit {} has overtaken the instant {}", current().commit, change.ticket);
-    }
-    bool is_intact = timeline_.IsPending(change.ticket);
-    // A rollback that was cut short leaves the instant pending, without some of its files.
-    if (!reserved_.contains(change.ticket)) {
-      for (const FilePtr& file : change.added) {
-        HR_ASSIGN(const auto stored, store_->Open(file->path));
-        is_intact = is_intact && stored != nullptr;
-      }
-    }
-    if (!is_intact) return Failed("the instant {} has been rolled back", change.ticket);
-    return {};
   }
 
   Result<CommitMetadata> Describe(const Change& change) const {
@@ -405,6 +418,8 @@ class HudiLog final : public TableLog {
   std::shared_ptr<Store> store_;
   bool always_fills_meta_columns_;
   TableConfig config_;
+  /// A copy for the lanes, which ask while a commit is being made.
+  std::atomic<bool> keeps_any_partition_text_ = true;
   FileView view_;
   /// As of the last Refresh. It starts before any pending action.
   Timeline timeline_;

@@ -180,11 +180,13 @@ Result<std::string> TableConfig::FolderOf(const TableLayout& layout,
   std::vector<std::string> parts;
   for (size_t i = 0; i < values.size(); ++i) {
     const std::string& column = layout.partitions[i].column;
-    const std::string text =
-        values[i].is_null() ? std::string(kNullPartition)
-                            : ValueText(values[i], *layout.schema->GetFieldByName(column)->type());
-    parts.push_back((names_partition_columns() ? column + '=' : "") +
-                    (escapes_folders() ? EscapeForPath(text) : text));
+    std::string text(kNullPartition);
+    if (!values[i].is_null()) {
+      text = ValueText(values[i], *layout.schema->GetFieldByName(column)->type());
+      if (escapes_folders())
+        text = text == kNullPartition ? "%5F" + text.substr(1) : EscapeForPath(text);
+    }
+    parts.push_back((names_partition_columns() ? column + '=' : "") + text);
     const std::vector<std::string_view> folders = Split(parts.back(), '/');
     if (parts.back().empty() || !std::ranges::all_of(folders, IsPlainFolder) ||
         (folders.size() > 1 && values.size() > 1)) {

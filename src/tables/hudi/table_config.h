@@ -23,7 +23,8 @@ class TableConfig {
   std::string name() const { return Get("hoodie.table.name"); }
   std::string first_schema() const { return Get("hoodie.table.create.schema"); }
   bool fills_meta_columns() const { return Get("hoodie.populate.meta.fields") != "false"; }
-  bool names_partition_columns() const;
+  /// Whether every text has a folder of its own, apart from that of null.
+  bool keeps_any_partition_text() const { return names_partition_columns() && escapes_folders(); }
   bool is_in_utc() const { return Get("hoodie.table.timeline.timezone") == "UTC"; }
   /// Whether a record key reads `column:value`, even if there is one column.
   bool names_key_columns() const { return key_generator().starts_with("Complex"); }
@@ -42,6 +43,7 @@ class TableConfig {
  private:
   std::string Get(const std::string& key) const;
   std::vector<std::string> GetList(const std::string& key) const;
+  bool names_partition_columns() const;
   bool escapes_folders() const;
   /// Without Hudi's package.
   std::string key_generator() const;
