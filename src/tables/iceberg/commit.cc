@@ -168,7 +168,7 @@ class SnapshotWriter {
  private:
   void AddFiles() {
     for (const FilePtr& file : change_.added) {
-      // One that a restore brings back says how it was partitioned.
+      // One that is restored, or is of an older spec, says how it is partitioned.
       const bool is_old = file->extra.is_object();
       auto listed = std::make_shared<ListedFile>(
           ListedFile{.uri = folder_.UriOf(file->path),

@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "net/http_client.h"
+#include "tables/ascending_id.h"
 #include "tables/iceberg/commit.h"
 #include "tables/iceberg/expiry.h"
 #include "tables/iceberg/schema.h"
@@ -53,14 +54,14 @@ struct View {
   std::vector<ManifestPtr> manifests{};
 };
 
-/// For each field of `wanted`, where a file of `spec` has its value.
-std::vector<std::optional<size_t>> PlacesIn(const Spec& spec, const Spec& wanted) {
-  std::vector<std::optional<size_t>> places;
+/// For each field of `wanted`, where a file of `spec` has its value. Empty if it lacks any.
+std::vector<size_t> PlacesIn(const Spec& spec, const Spec& wanted) {
+  std::vector<size_t> places;
   for (const SpecField& field : wanted.fields) {
     const auto same = std::ranges::find_if(
         spec.fields, [&](const SpecField& other) { return field.DividesLike(other); });
-    places.push_back(same != spec.fields.end() ? std::optional<size_t>(same - spec.fields.begin())
-                                               : std::nullopt);
+    if (same == spec.fields.end()) return {};
+    places.push_back(same - spec.fields.begin());
   }
   return places;
 }
@@ -138,8 +139,14 @@ class IcebergLog final : public TableLog {
   }
 
   SchemaPtr Adopt(const SchemaPtr& schema) const override {
-    return AssignFieldIds(*schema, current().layout.schema,
-                          static_cast<int>(table_->Number("last-column-id")));
+    SchemaPtr numbered = AssignFieldIds(*schema, current().layout.schema,
+                                        static_cast<int>(table_->Number("last-column-id")));
+    if (NameMapping(*table_).is_null()) return numbered;
+    // Files without ids may have a dropped column under the name of a new one.
+    const Result<Json> printed = PrintSchema(*numbered, nullptr);
+    const Result<SchemaPtr> mapped =
+        printed.ok() ? ParseSchema(*printed, NameMapping(*table_)) : printed.status();
+    return mapped.ok() ? *mapped : numbered;
   }
 
   Result<ArrayPtr> Transform(const PartitionField& field, const ArrayPtr& column) const override {
@@ -147,9 +154,13 @@ class IcebergLog final : public TableLog {
   }
 
   Result<DataFile> NameFile(const NewFile& file) const override {
-    return DataFile{
+    DataFile named{
         .path = fmt::format("data/{}{}-{}.parquet", file.folder, file.ticket, UniqueId()),
         .partition = file.partition};
+    // What remains of a file of an older spec stays under that spec.
+    if (file.replaces != nullptr && file.partition.size() != file.layout.partitions.size())
+      named.extra = file.replaces->extra;
+    return named;
   }
 
   Status Claim() override {
@@ -160,7 +171,7 @@ class IcebergLog final : public TableLog {
   Status Recover() override { return catalog_->Repair(); }
 
   Result<std::string> Reserve(Operation /*operation*/, const TableLayout& /*layout*/) override {
-    return UniqueId();
+    return AscendingId();
   }
 
   Result<bool> Commit(const Change& change) override {
@@ -240,12 +251,9 @@ class IcebergLog final : public TableLog {
   }
 
   static Result<View> EmptyView(const Metadata& table, const Json& schema, int64_t spec_id) {
-    const Json& mapping = NameMapping(table);
     View view;
     TableLayout& layout = view.snapshot.layout;
-    HR_ASSIGN(layout.schema,
-              ParseSchema(schema,
-                          mapping.is_string() ? Json::parse(mapping.get<std::string>()) : Json()));
+    HR_ASSIGN(layout.schema, ParseSchema(schema, NameMapping(table)));
     HR_ASSIGN(view.spec, table.FindSpec(spec_id));
     std::erase_if(view.spec.fields, [&](const SpecField& field) {
       return !field.type || !ColumnWithId(*layout.schema, field.source_id);
@@ -273,7 +281,7 @@ class IcebergLog final : public TableLog {
     for (const ManifestPtr& content : manifests) {
       if (before.contains(content) || content->live_files() == 0) continue;
       HR_ASSIGN(const Spec spec, table.FindSpec(content->manifest.spec_id));
-      const std::vector<std::optional<size_t>> places = PlacesIn(spec, view.spec);
+      const std::vector<size_t> places = PlacesIn(spec, view.spec);
       for (const Entry& entry : content->entries) {
         if (!entry.is_live()) continue;
         const ListedFile& listed = *entry.file;
@@ -282,8 +290,7 @@ class IcebergLog final : public TableLog {
         if (files.contains(file.path))
           return Failed("it lists the file {} twice", Printable(file.path));
         if (files.insert(unlisted.extract(file.path)).inserted) continue;
-        for (const std::optional<size_t> place : places)
-          file.partition.push_back(place ? listed.partition.at(*place) : Value());
+        for (const size_t place : places) file.partition.push_back(listed.partition.at(place));
         file.stats = DecodeMetrics(listed.metrics, *view.snapshot.layout.schema);
         file.extra = PartitionUnder(spec.id, listed.partition);
         FilePtr& slot = files[file.path];
@@ -335,12 +342,6 @@ class IcebergLog final : public TableLog {
             .Hint(
                 "its source must be a top-level column, and its values booleans, whole numbers, "
                 "dates, timestamps or text");
-      }
-      const bool rewrites = operation == Operation::kUpsert || operation == Operation::kCompact;
-      if (rewrites &&
-          !std::ranges::all_of(PlacesIn(spec, view_.spec), &std::optional<size_t>::has_value)) {
-        return Failed("it has files of an older partition spec ({}), which cannot be rewritten",
-                      id);
       }
     }
     return {};

@@ -2,13 +2,11 @@
 
 #include <fmt/compile.h>
 
-#include <random>
 #include <ranges>
 #include <set>
 #include <unordered_map>
 
 #include "core/text.h"
-#include "rows/formats/conform.h"
 #include "tables/iceberg/schema.h"
 #include "tables/iceberg/transforms.h"
 
@@ -59,15 +57,6 @@ int64_t NumberOr(const Json& object, std::string_view name, int64_t otherwise) {
   if (member.is_number_integer()) return member;
   if (!member.is_string()) return otherwise;
   return static_cast<int64_t>(ParseCount(member.get_ref<const std::string&>()).value_or(otherwise));
-}
-
-std::string NewUuid() {
-  std::random_device random;
-  std::string bytes(16, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random());
-  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);
-  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
-  return SpellUuid(bytes);
 }
 
 Json Spec::Print() const {

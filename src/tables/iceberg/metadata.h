@@ -21,8 +21,6 @@ const Json& Member(const Json& object, std::string_view name);
 /// A member that is a whole number, or the text of one as in properties and summaries.
 int64_t NumberOr(const Json& object, std::string_view name, int64_t otherwise);
 
-std::string NewUuid();
-
 struct SnapshotInfo {
   int64_t id = 0;
   /// -1 if it has none.

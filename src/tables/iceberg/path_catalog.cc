@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "tables/iceberg/catalog.h"
+#include "tables/uuid.h"
 
 namespace headrace::tables::iceberg {
 namespace {

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "net/http_client.h"
 #include "tables/iceberg/catalog.h"
+#include "tables/uuid.h"
 
 namespace headrace::tables::iceberg {
 namespace {

@@ -45,7 +45,9 @@ void GatherNames(const Json& mapping, std::map<int, Json>& names) {
 
 class SchemaParser {
  public:
-  explicit SchemaParser(const Json& name_mapping) { GatherNames(name_mapping, names_); }
+  explicit SchemaParser(const Json& name_mapping) {
+    if (name_mapping.is_string()) GatherNames(Json::parse(name_mapping.get<std::string>()), names_);
+  }
 
   Result<arrow::FieldVector> ParseFields(const Json& record) const {
     arrow::FieldVector fields;
@@ -53,10 +55,9 @@ class SchemaParser {
       const std::string name = each.at("name");
       HR_ASSIGN(const TypePtr type, ParseType(each.at("type"), name));
       FieldPtr field = WithId(arrow::field(name, type, each.at("required") != true), each.at("id"));
-      if (const auto names = names_.find(each["id"]);
-          names != names_.end() && names->second != Json::array({name})) {
+      if (const Json names = StoredNames(each); !names.is_null()) {
         field = field->WithMergedMetadata(
-            arrow::key_value_metadata({std::string(kStoredNamesKey)}, {Dump(names->second)}));
+            arrow::key_value_metadata({std::string(kStoredNamesKey)}, {Dump(names)}));
       }
       fields.push_back(std::move(field));
     }
@@ -64,6 +65,17 @@ class SchemaParser {
   }
 
  private:
+  /// Null if the field's own name is right. It may belong to a field that has been dropped.
+  Json StoredNames(const Json& field) const {
+    const Json own = Json::array({field["name"]});
+    if (const auto names = names_.find(field["id"]); names != names_.end())
+      return names->second == own ? Json() : names->second;
+    const auto has_name = [&](const auto& other) {
+      return std::ranges::count(other.second, own[0]) > 0;
+    };
+    return std::ranges::any_of(names_, has_name) ? Json::array() : Json();
+  }
+
   /// A list's element, or a map's key or value.
   Result<FieldPtr> ParsePart(const Json& type, const std::string& part,
                              const std::string& column) const {

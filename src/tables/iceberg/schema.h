@@ -14,7 +14,7 @@ int HighestFieldId(const arrow::FieldVector& fields);
 /// Null if we lack the type.
 TypePtr ScalarNamed(const std::string& name);
 
-/// `name_mapping` is the table's, or null. Fails on a type that we lack.
+/// `name_mapping` is the table's property, or null. Fails on a type that we lack.
 Result<SchemaPtr> ParseSchema(const Json& schema, const Json& name_mapping);
 /// Without a `schema-id`. What Arrow does not hold, such as a field's `doc`, comes from `earlier`.
 Result<Json> PrintSchema(const arrow::Schema& schema, const Json& earlier);
