@@ -8,6 +8,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+add_subdirectory(tests/faults EXCLUDE_FROM_ALL)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 
-add_custom_target(headrace-all DEPENDS headrace headrace-javascript headrace-rows headrace-sql)
+add_custom_target(headrace-all DEPENDS
+  headrace headrace-buckets headrace-javascript headrace-rows headrace-sql)

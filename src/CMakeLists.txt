@@ -16,8 +16,18 @@ headrace_target(LIBRARY formats
        zstd::libzstd_shared external::zlib-ng external::iconv)
 
 headrace_target(LIBRARY storage
-  SOURCES storage/local_store.cc storage/store.cc
+  SOURCES storage/bucket_lease.cc storage/bucket_store.cc storage/local_store.cc
+          storage/locations.cc storage/store.cc
   USES core)
+
+add_library(headrace-buckets MODULE
+  storage/clients/gcs_bucket.cc storage/clients/module.cc storage/clients/s3_bucket.cc)
+target_include_directories(headrace-buckets PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(headrace-buckets PRIVATE
+  fmt::fmt external::aws-core external::aws-crt external::aws-s3 external::google-cloud
+  external::google-cloud-rest external::google-cloud-storage)
+set_target_properties(headrace-buckets PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 headrace_target(LIBRARY hosts
   SOURCES hosts/arrow_frames.cc hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
@@ -38,16 +48,16 @@ set_target_properties(headrace-javascript headrace-sql PROPERTIES
 
 headrace_target(LIBRARY steps
   SOURCES steps/host_step.cc steps/host_watch.cc steps/host_worker.cc steps/javascript_step.cc
-  USES core formats hosts)
+  USES core formats hosts storage)
 
 headrace_target(LIBRARY connectors
   SOURCES connectors/files/archives.cc connectors/files/commit_journal.cc
           connectors/files/csv_options.cc connectors/files/file_cursor.cc
-          connectors/files/file_opener.cc
+          connectors/files/downloads.cc connectors/files/file_opener.cc
           connectors/files/file_sink.cc connectors/files/file_source.cc
           connectors/files/folder_sink.cc connectors/files/listing.cc
           connectors/files/recognition.cc connectors/files/single_file_sink.cc
-          connectors/files/stream_sink.cc
+          connectors/files/single_object_sink.cc connectors/files/stream_sink.cc
   USES core formats storage)
 
 headrace_target(LIBRARY catalog
@@ -67,7 +77,7 @@ headrace_target(LIBRARY pipeline
 headrace_target(PROGRAM headrace
   SOURCES cli/check_command.cc cli/components.cc cli/dead_letters_command.cc cli/letter_views.cc
           cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
-          cli/schema_command.cc
+          cli/schema_command.cc cli/table_command.cc
   USES connectors pipeline steps cli11)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 # The module calls these in the program, which so has one buffer pool and one log.

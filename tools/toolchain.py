@@ -13,6 +13,7 @@ from tools.process import BUILD_ENVIRONMENT, ROOT, TOOLCHAIN, DevError, announce
 DUCKDB_PACKAGE = "duckdb@1.4.4"
 DUCKDB_HEADER = "package/src/duckdb/src/include/duckdb.h"
 DUCKDB_HEADER_SHA256 = "cbe6a827284375c5a646b8f27dbd3a00808ce8738b5bbb49c190cb1e08540281"
+FAKE_GCS_SERVER = "github.com/fsouza/fake-gcs-server@v1.56.1"
 
 
 def environment(name: str) -> Path:
@@ -45,6 +46,19 @@ def install_test_requirements() -> None:
             pip = ["python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
             run([*pip, "--root-user-action=ignore", "--only-binary=:all:", "-r", requirements])
             stamp.write_text(requirements.read_text())
+
+
+def fake_gcs_server() -> Path:
+    programs = environment("servers") / "bin"
+    stamp = programs / "fake-gcs-server.installed"
+    with exclusive("go"):
+        if read_stamp(stamp) != FAKE_GCS_SERVER:
+            announce(f"building {FAKE_GCS_SERVER}")
+            variables = ["CGO_ENABLED=0", "GOTOOLCHAIN=local", f"GOBIN={programs}"]
+            unoptimised = ["-gcflags=all=-N -l", "-ldflags=-s -w"]
+            run(["env", *variables, programs / "go", "install", *unoptimised, FAKE_GCS_SERVER])
+            stamp.write_text(FAKE_GCS_SERVER)
+    return programs / "fake-gcs-server"
 
 
 def install_duckdb_header() -> None:

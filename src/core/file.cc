@@ -16,6 +16,13 @@
 #include <vector>
 
 namespace headrace {
+namespace {
+
+bool IsUrl(const fs::path& path) {
+  return path.is_relative() && path.native().find("://") != std::string::npos;
+}
+
+}  // namespace
 
 Error SystemError(std::string_view doing, std::string_view what) {
   const int code = errno;
@@ -161,6 +168,7 @@ Status CreateFolders(const fs::path& folder, mode_t mode) {
 }
 
 fs::path Canonical(const fs::path& path) {
+  if (IsUrl(path)) return path.has_filename() ? path : path.parent_path();
   std::error_code failure;
   const fs::path absolute = fs::absolute(path, failure);
   fs::path resolved = fs::weakly_canonical(absolute, failure);
@@ -169,6 +177,7 @@ fs::path Canonical(const fs::path& path) {
 }
 
 std::string DisplayPath(const fs::path& path) {
+  if (IsUrl(path)) return path;
   std::error_code ignored;
   const fs::path relative = path.lexically_normal().lexically_relative(fs::current_path(ignored));
   return relative.empty() || *relative.begin() == ".." ? path.lexically_normal() : relative;

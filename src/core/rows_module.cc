@@ -1,18 +1,12 @@
 #include "core/rows_module.h"
 
-#include <dlfcn.h>
+#include "core/module.h"
 
 namespace headrace {
 
 Result<const RowsModule*> RowsModule::Load() {
-  static const Result<const RowsModule*> kLoaded = []() -> Result<const RowsModule*> {
-    void* library = dlopen(InstalledFile("headrace-rows.so").c_str(), RTLD_LAZY);
-    void* entry = library == nullptr ? nullptr : dlsym(library, "HeadraceRowsModule");
-    if (entry == nullptr)
-      return Failed("cannot load the module for rows: {}", dlerror())
-          .Hint("`./dev build` builds it");
-    return reinterpret_cast<const RowsModule* (*)()>(entry)();
-  }();
+  static const Result<const RowsModule*> kLoaded =
+      LoadModule<RowsModule>("rows", "HeadraceRowsModule");
   return kLoaded;
 }
 

@@ -106,13 +106,15 @@ Result<size_t> InputStream::ReadLevel(int level, std::span<char> into) {
   }
 }
 
-Result<std::string> ReadText(const fs::path& path) {
-  HR_ASSIGN(File file, File::Open(path, O_RDONLY));
-  InputStream stream(std::move(file), "");
+Result<std::string> ReadText(const fs::path& path) { return ReadText(File::Open(path, O_RDONLY)); }
+
+Result<std::string> ReadText(Result<File> file) {
+  HR_TRY(file);
+  InputStream stream(std::move(*file), "");
   std::string text;
   while (!stream.at_end()) HR_TRY(stream.ReadOnto(text, kRefillBytes));
   if (!IsUtf8(text)) {
-    return Failed("{} is not valid UTF-8; save it in that encoding", DisplayPath(path));
+    return Failed("{} is not valid UTF-8; save it in that encoding", stream.file().name());
   }
   return text;
 }

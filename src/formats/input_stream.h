@@ -56,5 +56,6 @@ class InputStream {
 
 /// A whole file that a person wrote, such as a script or a pipeline, as UTF-8.
 Result<std::string> ReadText(const fs::path& path);
+Result<std::string> ReadText(Result<File> file);
 
 }  // namespace headrace

@@ -6,16 +6,27 @@
 #include "core/text.h"
 #include "formats/input_stream.h"
 #include "steps/host_worker.h"
+#include "storage/locations.h"
 
 namespace headrace {
 namespace {
 
+Result<std::vector<fs::path>> Matches(const fs::path& glob) {
+  if (!IsRemote(glob.native())) return ExpandGlob(glob);
+  HR_ASSIGN(const std::vector<FoundObject> objects, FindObjects(glob));
+  std::vector<fs::path> urls;
+  for (const FoundObject& object : objects) {
+    if (object.within.empty()) urls.emplace_back(object.url);
+  }
+  return urls;
+}
+
 Result<Json> ReadScripts(const HostLanguage& language, const Options& options) {
-  const fs::path wanted = options.Path("path");
+  HR_ASSIGN(const fs::path wanted, LocationOf(options, "path"));
   std::vector<fs::path> paths{wanted};
   std::error_code ignored;
   if (!fs::exists(wanted, ignored) && IsGlob(options.Text("path"))) {
-    HR_ASSIGN(paths, ExpandGlob(wanted));
+    HR_ASSIGN(paths, Matches(wanted));
     std::erase_if(paths, [&](const fs::path& path) {
       return std::ranges::count(Split(language.extensions, '|'),
                                 Lowercase(path.extension().native())) == 0;
@@ -25,7 +36,7 @@ Result<Json> ReadScripts(const HostLanguage& language, const Options& options) {
   }
   Json scripts = Json::array();
   for (const fs::path& path : paths) {
-    Result<std::string> source = ReadText(path);
+    Result<std::string> source = ReadText(OpenLocation(path));
     if (!source.ok()) return BadUsage("{}", source.error().message).At(options.PlaceOf("path"));
     scripts.push_back({{"path", DisplayPath(path)}, {"source", std::move(*source)}});
   }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.h"
 #include "storage/store.h"
@@ -69,8 +70,7 @@ class LocalStore final : public Store {
   Result<std::unique_ptr<StoredFile>> Open(const std::string& path) override {
     HR_ASSIGN(File file, OpenIfPresent(path));
     if (!file.is_open()) return nullptr;
-    HR_ASSIGN(const struct stat info, file.Stat());
-    return std::make_unique<LocalFile>(std::move(file), info.st_size);
+    return AsStoredFile(std::move(file));
   }
 
   Result<std::optional<std::string>> Read(const std::string& path) override {
@@ -80,9 +80,11 @@ class LocalStore final : public Store {
     return std::optional(std::move(bytes));
   }
 
-  Result<std::vector<StoredEntry>> List(const std::string& folder, const Listing& listing) override {
+  Result<std::vector<StoredEntry>> List(const std::string& folder,
+                                        const Listing& listing) override {
     std::vector<StoredEntry> entries;
-    HR_TRY(AddEntries(folder.empty() || folder.ends_with('/') ? folder : folder + '/', listing, entries));
+    HR_TRY(AddEntries(folder.empty() || folder.ends_with('/') ? folder : folder + '/', listing,
+                      entries));
     std::ranges::sort(entries, {}, &StoredEntry::path);
     return entries;
   }
@@ -95,7 +97,9 @@ class LocalStore final : public Store {
   }
 
   Status Write(const std::string& path, std::string_view bytes) override {
-    return Publish(path, bytes, [](const char* draft, const char* target) { return rename(draft, target); }).status();
+    return Publish(path, bytes,
+                   [](const char* draft, const char* target) { return rename(draft, target); })
+        .status();
   }
 
   Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) override {
@@ -109,6 +113,23 @@ class LocalStore final : public Store {
     const fs::path target = root_ / path;
     if (unlink(target.c_str()) == 0) return SyncFolder(target.parent_path());
     return IsAbsent() ? Status() : SystemError("remove", DisplayPath(target));
+  }
+
+  Status Rename(const std::vector<Renaming>& files) override {
+    std::set<fs::path> folders;
+    for (const auto& [from, to] : files) {
+      const fs::path target = root_ / to;
+      if (access((root_ / from).c_str(), F_OK) == 0) HR_TRY(CreateFolders(target.parent_path()));
+      if (rename((root_ / from).c_str(), target.c_str()) != 0 && errno != ENOENT)
+        return SystemError("write", DisplayPath(target));
+      folders.insert(target.parent_path());
+    }
+    // Whoever renamed a file that has gone may have died before this.
+    std::error_code ignored;
+    for (const fs::path& folder : folders) {
+      if (fs::exists(folder, ignored)) HR_TRY(SyncFolder(folder));
+    }
+    return {};
   }
 
   Result<std::unique_ptr<Lease>> Lock(const std::string& path) override {
@@ -126,9 +147,11 @@ class LocalStore final : public Store {
     return IsAbsent() ? Result<File>(File()) : SystemError("open", DisplayPath(target));
   }
 
-  Status AddEntries(const std::string& prefix, const Listing& listing, std::vector<StoredEntry>& entries) const {
+  Status AddEntries(const std::string& prefix, const Listing& listing,
+                    std::vector<StoredEntry>& entries) const {
     std::error_code failure;
-    for (fs::directory_iterator entry(root_ / prefix, failure); !failure && entry != fs::directory_iterator(); entry.increment(failure)) {
+    for (fs::directory_iterator entry(root_ / prefix, failure);
+         !failure && entry != fs::directory_iterator(); entry.increment(failure)) {
       const std::string name = entry->path().filename();
       std::error_code ignored;
       if (entry->is_directory(ignored)) {
@@ -141,7 +164,8 @@ class LocalStore final : public Store {
         if (IsAbsent()) continue;
         return SystemError("examine", DisplayPath(entry->path()));
       }
-      const std::chrono::milliseconds modified((info.st_mtim.tv_sec * 1000) + (info.st_mtim.tv_nsec / 1'000'000));
+      const std::chrono::milliseconds modified((info.st_mtim.tv_sec * 1000) +
+                                               (info.st_mtim.tv_nsec / 1'000'000));
       entries.push_back({prefix + name, static_cast<uint64_t>(info.st_size), Instant(modified)});
     }
     if (!failure || failure == std::errc::no_such_file_or_directory) return {};
@@ -149,7 +173,8 @@ class LocalStore final : public Store {
   }
 
   /// Writes a draft and has `name` give it its name. False if that is taken.
-  Result<bool> Publish(const std::string& path, std::string_view bytes, int (*name)(const char*, const char*)) const {
+  Result<bool> Publish(const std::string& path, std::string_view bytes,
+                       int (*name)(const char*, const char*)) const {
     const fs::path target = root_ / path;
     const fs::path draft = target.parent_path() / (std::string(kDraftPrefix) + UniqueId());
     HR_TRY(CreateFolders(target.parent_path()));
@@ -172,6 +197,13 @@ class LocalStore final : public Store {
 
 }  // namespace
 
-std::shared_ptr<Store> NewLocalStore(const fs::path& root) { return std::make_shared<LocalStore>(Canonical(root)); }
+Result<std::unique_ptr<StoredFile>> AsStoredFile(File file) {
+  HR_ASSIGN(const struct stat info, file.Stat());
+  return std::make_unique<LocalFile>(std::move(file), info.st_size);
+}
+
+std::shared_ptr<Store> NewLocalStore(const fs::path& root) {
+  return std::make_shared<LocalStore>(Canonical(root));
+}
 
 }  // namespace headrace

@@ -14,7 +14,9 @@ namespace headrace {
 
 using Instant = std::chrono::sys_time<std::chrono::milliseconds>;
 
-inline Instant Now() { return std::chrono::time_point_cast<std::chrono::milliseconds>(std::chrono::system_clock::now()); }
+inline Instant Now() {
+  return std::chrono::time_point_cast<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
 
 struct StoredEntry {
   /// From the store's root.
@@ -31,6 +33,8 @@ class StoredFile {
   virtual ~StoredFile() = default;
 
   virtual uint64_t size() const = 0;
+  /// As in StoredEntry.
+  virtual std::string tag() const { return {}; }
   /// Fills all of `into`, which ends within the file.
   virtual Status ReadAt(std::span<char> into, uint64_t offset) = 0;
 };
@@ -66,6 +70,11 @@ class Store {
     std::string after{};
   };
 
+  struct Renaming {
+    std::string from;
+    std::string to;
+  };
+
   virtual ~Store() = default;
 
   /// An absolute path, `s3://bucket/prefix` or `gs://bucket/prefix`, with no `/` at its end.
@@ -76,7 +85,8 @@ class Store {
   /// Nothing if there is no such file.
   virtual Result<std::optional<std::string>> Read(const std::string& path) = 0;
   /// The files in `folder`, which may be empty or absent, in the order of their paths.
-  virtual Result<std::vector<StoredEntry>> List(const std::string& folder, const Listing& listing) = 0;
+  virtual Result<std::vector<StoredEntry>> List(const std::string& folder,
+                                                const Listing& listing) = 0;
 
   /// For a large file, whose name is unique.
   virtual Result<std::unique_ptr<Upload>> Create(const std::string& path) = 0;
@@ -87,6 +97,9 @@ class Store {
   virtual Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) = 0;
   /// It is no fault if there is no such file.
   virtual Status Remove(const std::string& path) = 0;
+  /// In order, replacing what is there, and passing over a file that has gone. Each appears whole,
+  /// but after a failure in a bucket it may still have its old name too.
+  virtual Status Rename(const std::vector<Renaming>& files) = 0;
 
   /// Null if another process has it. That of a process that has died passes on, at once on disk
   /// and after a short wait in a bucket.
@@ -100,5 +113,8 @@ bool IsRemote(std::string_view location);
 Result<std::shared_ptr<Store>> OpenStore(const std::string& location);
 
 std::shared_ptr<Store> NewLocalStore(const fs::path& root);
+
+/// A regular file, at the size that it has now.
+Result<std::unique_ptr<StoredFile>> AsStoredFile(File file);
 
 }  // namespace headrace

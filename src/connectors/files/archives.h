@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "connectors/files/downloads.h"
 #include "formats/row_formats.h"
 
 namespace headrace {
@@ -17,10 +18,13 @@ class Archives {
  public:
   /// Valid until the next call.
   Result<Archive*> Get(const fs::path& path);
-  /// Opens a file on disk or in an archive.
+  /// Opens a file on disk, in a bucket or in an archive.
   Result<File> OpenFile(const fs::path& path);
+  /// The same, to learn a binary file's columns. Its rows may be missing.
+  Result<File> OpenForColumns(const fs::path& path, Format format);
 
  private:
+  Downloads downloads_;
   /// The most recently used first.
   std::deque<std::pair<fs::path, std::unique_ptr<Archive>>> open_;
 };

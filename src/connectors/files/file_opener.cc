@@ -46,20 +46,21 @@ Result<RowFileSet*> FileOpener::RowFiles() {
   return row_files_.get();
 }
 
-Status FileOpener::Include(File file, Format format) {
+Status FileOpener::Include(File file, Format format, const std::string& partition) {
   HR_ASSIGN(RowFileSet* const files, RowFiles());
   HR_ASSIGN(File plain, Decompressed(std::move(file)));
-  return files->Include(std::move(plain), format);
+  return files->Include(std::move(plain), format, partition);
 }
 
-Result<std::unique_ptr<BatchReader>> FileOpener::Open(File file, Format format, bool resumable) {
+Result<std::unique_ptr<BatchReader>> FileOpener::Open(File file, Format format, bool resumable,
+                                                      const std::string& partition) {
   if (!IsBinary(format)) {
     return std::make_unique<RecordReader>(InputStream(std::move(file), encoding_), format,
                                           resumable, csv_);
   }
   HR_ASSIGN(RowFileSet* const files, RowFiles());
   HR_ASSIGN(File plain, Decompressed(std::move(file)));
-  return files->Open(std::move(plain), format, resumable);
+  return files->Open(std::move(plain), format, resumable, partition);
 }
 
 Result<File> KeepStream(const File& pipe) {

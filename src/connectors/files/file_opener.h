@@ -18,10 +18,11 @@ class FileOpener {
   Archives& archives() { return archives_; }
 
   /// Binary files are read with the columns of all that were included since the last Reset.
-  Status Include(File file, Format format);
+  Status Include(File file, Format format, const std::string& partition = "");
   void Reset() { row_files_.reset(); }
 
-  Result<std::unique_ptr<BatchReader>> Open(File file, Format format, bool resumable);
+  Result<std::unique_ptr<BatchReader>> Open(File file, Format format, bool resumable,
+                                            const std::string& partition = "");
 
  private:
   Result<RowFileSet*> RowFiles();

@@ -5,6 +5,7 @@
 #include "connectors/files/record_sink.h"
 #include "core/rows_module.h"
 #include "core/text.h"
+#include "storage/locations.h"
 
 namespace headrace {
 namespace {
@@ -13,7 +14,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {.name = "path",
      .type = OptionType::kPath,
      .help = "A file, `-` for standard output, or a folder: one that exists, ends in `/` or has "
-             "no extension.",
+             "no extension. It can be an `s3://` or `gs://` URL.",
      .required = true},
     {.name = "format",
      .type = OptionType::kChoice,
@@ -32,6 +33,10 @@ constexpr auto kOptions = std::to_array<Option>({
      .type = OptionType::kSize,
      .help = "A folder starts another file once one is this large.",
      .default_value = "128MiB"},
+    {.name = "partition_by",
+     .type = OptionType::kTextList,
+     .help = "Makes a folder of Parquet files under `column=value/`. `date(ts)` stands for a new "
+             "column, `ts_date`."},
     {.name = "separator",
      .type = OptionType::kText,
      .help = "For CSV: one character, or `tab` or `space`, in place of the comma."},
@@ -79,18 +84,28 @@ Result<FileEncoding> ChooseEncoding(const Options& options, Format format, Compr
 
 Result<std::unique_ptr<Sink>> Make(const Options& options) {
   const bool is_stdout = options.Text("path") == "-";
-  const fs::path path = is_stdout ? "-" : options.Path("path");
-  if (options.Text("path").find("://") != std::string::npos) {
-    return BadUsage("the file sink cannot write to a URL").At(options.PlaceOf("path"));
+  const bool is_remote = IsRemote(options.Text("path"));
+  if (!is_remote && options.Text("path").find("://") != std::string::npos) {
+    return BadUsage("the file sink cannot write to a URL of this kind")
+        .At(options.PlaceOf("path"))
+        .Hint("it knows s3:// and gs://");
   }
+  HR_ASSIGN(const fs::path path, is_stdout ? fs::path("-") : LocationOf(options, "path"));
   std::error_code ignored;
   const bool is_stream =
       is_stdout || fs::is_other(path, ignored) || path.native().starts_with("/dev/std");
   const bool is_folder = !is_stream && (fs::is_directory(path, ignored) || !path.has_filename() ||
                                         (!path.has_extension() && !fs::exists(path, ignored)));
+  FolderSettings folder{options.Text("mode") == "overwrite", options.TextList("partition_by")};
+  const bool is_partitioned = !folder.partition_by.empty();
 
-  FileKind kind = is_folder ? FileKind{Format::kJsonLines} : KindOfFile(path);
+  FileKind kind = is_folder ? FileKind{is_partitioned ? Format::kParquet : Format::kJsonLines}
+                            : KindOfFile(path);
   if (options.Has("format")) kind.format = FormatNamed(options.Text("format"));
+  if (is_partitioned && (!is_folder || kind.format != Format::kParquet)) {
+    return BadUsage("only a folder of Parquet files, or a table, can be partitioned")
+        .At(options.PlaceOf("partition_by"));
+  }
   if (!kind.format && !is_stream) {
     return BadUsage("the name {} does not tell its format", DisplayPath(path))
         .At(options.PlaceOf("path"))
@@ -104,13 +119,15 @@ Result<std::unique_ptr<Sink>> Make(const Options& options) {
   if (is_stream) return NewStreamSink(path, encoding);
   if (is_folder) {
     encoding.layout.file_size = options.Number("file_size");
-    return NewFolderSink(Canonical(path), encoding, options.Text("mode") == "overwrite");
+    HR_ASSIGN(std::shared_ptr<Store> store, OpenStore(path));
+    return NewFolderSink(std::move(store), encoding, std::move(folder));
   }
   if (options.Text("mode") == "append") {
     return BadUsage("one file is always written afresh")
         .At(options.PlaceOf("mode"))
         .Hint("to append, write to a folder");
   }
+  if (is_remote) return NewSingleObjectSink(path, encoding);
   return NewSingleFileSink(Canonical(path), encoding);
 }
 

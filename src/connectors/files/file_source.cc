@@ -13,6 +13,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "formats/input_stream.h"
+#include "storage/locations.h"
 
 namespace headrace {
 namespace {
@@ -22,7 +23,8 @@ using Verdict = Recognition::Verdict;
 constexpr auto kCommonOptions = std::to_array<Option>({
     {.name = "path",
      .type = OptionType::kPath,
-     .help = "A file, a folder, a glob, an archive, or `-` for standard input.",
+     .help = "A file, a folder, a glob, an archive, or `-` for standard input. It can be an "
+             "`s3://` or `gs://` URL.",
      .required = true},
     {.name = "format",
      .type = OptionType::kChoice,
@@ -58,7 +60,8 @@ class FileSource final : public Source {
   Status Check(const std::vector<LocalOutput>& outputs) override {
     std::error_code ignored;
     const bool is_stdin = options_.Text("path") == "-";
-    const fs::path path = is_stdin ? "/dev/stdin" : options_.Path("path");
+    HR_ASSIGN(const fs::path path,
+              is_stdin ? fs::path("/dev/stdin") : LocationOf(options_, "path"));
     is_stream_ = is_stdin || fs::is_other(path, ignored);
     // With no file to tell, the pattern's own ending does.
     shape_ = ShapeOf(FormatByName(path));
@@ -89,7 +92,7 @@ class FileSource final : public Source {
     if (is_stream_) return OpenStream(start.may_reopen);
     std::error_code ignored;
     // A glob that has matched before may be watching a drop folder, which is now empty.
-    const fs::path path = options_.Path("path");
+    HR_ASSIGN(const fs::path path, LocationOf(options_, "path"));
     if (files_.empty() && start.furthest.empty() && !fs::is_directory(path, ignored)) {
       return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
     }
@@ -130,7 +133,7 @@ class FileSource final : public Source {
 
   Result<std::unique_ptr<BatchReader>> OpenReader(const InputFile& input) {
     HR_ASSIGN(File file, opener_.archives().OpenFile(input.path));
-    return opener_.Open(std::move(file), input.format, resumable_);
+    return opener_.Open(std::move(file), input.format, resumable_, input.partition);
   }
 
   /// A pipe is gone by the next run, so each run's is a split of its own with no position.
@@ -168,7 +171,8 @@ class FileSource final : public Source {
     size_t known = 0;
     for (size_t i = 0; i < files.size(); ++i) {
       const auto& [verdict, split] = found[i];
-      const std::string& on_change = options_.Text("on_change");
+      const std::string on_change =
+          start.is_keyed && !options_.Has("on_change") ? "reread" : options_.Text("on_change");
       if (verdict == Verdict::kReplaced && on_change != "reread") {
         const std::string problem =
             DisplayPath(files[i].path) + " has changed since it was read, other than by growing";
@@ -203,10 +207,12 @@ class FileSource final : public Source {
   /// Finds out now what would otherwise stop the run when it came to this file.
   Status Examine(const InputFile& input) {
     if (IsBinary(input.format)) {
-      HR_ASSIGN(File file, opener_.archives().OpenFile(input.path));
-      return opener_.Include(std::move(file), input.format);
+      HR_ASSIGN(File file, opener_.archives().OpenForColumns(input.path, input.format));
+      return opener_.Include(std::move(file), input.format, input.partition);
     }
-    if (access(input.path.c_str(), R_OK) == 0 || ArchiveHolding(input.path)) return {};
+    if (IsRemote(input.path.native()) || access(input.path.c_str(), R_OK) == 0 ||
+        ArchiveHolding(input.path))
+      return {};
     return SystemError("open", DisplayPath(input.path));
   }
 
@@ -223,9 +229,7 @@ class FileSource final : public Source {
     const Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     // Taken first, so that a change from here on shows next time.
-    struct stat info{};
-    const fs::path stored = ArchiveHolding(next.file.path).value_or(next.file.path);
-    stamp_ = stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
+    stamp_ = StampOf(next.file);
     HR_ASSIGN(reader_, OpenReader(next.file));
     HR_ASSIGN(head_, reader_->Head());
     is_resuming_ = next.from.offset > 0;

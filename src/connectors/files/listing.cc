@@ -5,15 +5,28 @@
 #include <algorithm>
 #include <set>
 
+#include "connectors/files/file_cursor.h"
 #include "core/text.h"
+#include "storage/locations.h"
 
 namespace headrace {
 namespace {
 
+bool IsPartition(std::string_view name) {
+  const size_t equals = name.find('=');
+  return equals > 0 && equals != std::string_view::npos;
+}
+
+std::vector<std::string_view> NamesIn(const fs::path& path) {
+  std::vector<std::string_view> names = Split(path.native(), '/');
+  std::erase(names, "");
+  return names;
+}
+
 /// Editors, macOS, Spark and we ourselves keep files that are not data under such names.
 bool IsHidden(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with('.') || name.starts_with('_');
+  return name.starts_with('.') || (name.starts_with('_') && !IsPartition(name));
 }
 
 Status ListFolder(const fs::path& folder, std::vector<fs::path>& files) {
@@ -35,8 +48,12 @@ Status ListFolder(const fs::path& folder, std::vector<fs::path>& files) {
 }
 
 bool WasWrittenBy(const LocalOutput& output, const fs::path& file) {
-  return !output.file_prefix.empty() && file.parent_path() == output.path &&
-         file.filename().native().starts_with(output.file_prefix);
+  if (output.file_prefix.empty() || !file.filename().native().starts_with(output.file_prefix))
+    return false;
+  fs::path folder = file.parent_path();
+  while (folder != output.path && IsPartition(folder.filename().native()))
+    folder = folder.parent_path();
+  return folder == output.path;
 }
 
 Error Overlap(const fs::path& path) {
@@ -51,7 +68,7 @@ class Lister {
       : format_(format), outputs_(outputs), archives_(archives) {}
 
   /// `is_named` says that the user asked for this file, rather than for its folder.
-  Status AddFile(const fs::path& path, bool is_named) {
+  Status AddFile(const fs::path& path, bool is_named, const FoundObject* object = nullptr) {
     const fs::path real = Canonical(path);
     if (std::ranges::count(outputs_, real, &LocalOutput::path) > 0) return Overlap(path);
     if (std::ranges::any_of(
@@ -59,13 +76,27 @@ class Lister {
       ++own_files_;
       return {};
     }
-    if (IsArchive(real)) return AddMembers(real, "");
+    const std::string tag = object != nullptr ? object->tag : "";
+    if (IsArchive(real)) return AddMembers(real, "", tag);
     std::error_code ignored;
-    return Add(path, real, fs::file_size(real, ignored), is_named);
+    const uint64_t size = object != nullptr ? object->size : fs::file_size(real, ignored);
+    return Add(
+        path,
+        {.path = real, .size = size, .tag = tag, .partition = PartitionOf(path, named_folders_)},
+        is_named);
+  }
+
+  /// Folders before the first wildcard are the place of the data, and no part of it.
+  void SetPattern(const fs::path& wanted) {
+    std::error_code ignored;
+    const std::vector<std::string_view> names = NamesIn(wanted);
+    named_folders_ = fs::exists(wanted, ignored)
+                         ? names.size()
+                         : std::ranges::find_if(names, IsGlob) - names.begin();
   }
 
   /// `wanted` is a member's name, a folder or a glob; empty for all.
-  Status AddMembers(const fs::path& path, const std::string& wanted) {
+  Status AddMembers(const fs::path& path, const std::string& wanted, const std::string& tag) {
     HR_ASSIGN(const Archive* archive, archives_.Get(path));
     for (const auto& [name, size] : archive->members()) {
       const bool is_named = name == wanted;
@@ -73,7 +104,10 @@ class Lister {
       const bool is_wanted =
           wanted.empty() || fnmatch(wanted.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
       if (is_named || (is_wanted && std::ranges::none_of(inner, IsHidden))) {
-        HR_TRY(Add(path / inner, path / inner, size, is_named));
+        HR_TRY(
+            Add(path / inner,
+                {.path = path / inner, .size = size, .tag = tag, .partition = PartitionOf(inner)},
+                is_named));
       }
     }
     return {};
@@ -99,7 +133,7 @@ class Lister {
   }
 
  private:
-  Status Add(const fs::path& path, const fs::path& real, uint64_t size, bool is_named) {
+  Status Add(const fs::path& path, InputFile file, bool is_named) {
     const std::optional<Format> format = format_ ? format_ : KindOfFile(path).format;
     if (!format && is_named) {
       return BadUsage("the name {} does not tell its format", DisplayPath(path))
@@ -113,8 +147,9 @@ class Lister {
                       DisplayPath(first), DisplayPath(path))
           .Hint("choose one kind with a glob, such as --from '{}'",
                 DisplayPath(first.parent_path() / ("*" + first.extension().native())));
-    } else if (seen_.insert(real).second) {
-      files_.push_back({real, *format, size});
+    } else if (seen_.insert(file.path).second) {
+      file.format = *format;
+      files_.push_back(std::move(file));
     }
     return {};
   }
@@ -123,7 +158,8 @@ class Lister {
   const std::vector<LocalOutput>& outputs_;
   Archives& archives_;
   std::vector<InputFile> files_;
-  std::set<fs::path> seen_;
+  std::set<std::string> seen_;
+  size_t named_folders_ = 0;
   std::vector<std::string> skipped_;
   size_t own_files_ = 0;
 };
@@ -134,13 +170,39 @@ Shape ShapeOf(Format format) {
   return IsBinary(format) ? Shape::kRows : IsCsv(format) ? Shape::kCsv : Shape::kMessages;
 }
 
+std::string PartitionOf(const fs::path& file, size_t outer) {
+  std::vector<std::string_view> names = NamesIn(file);
+  names.pop_back();
+  size_t first = names.size();
+  while (first > outer && IsPartition(names[first - 1])) --first;
+  return Join(std::span(names).subspan(first), "/");
+}
+
+std::string StampOf(const InputFile& file) {
+  if (IsRemote(file.path.native())) return file.tag;
+  struct stat info{};
+  const fs::path stored = ArchiveHolding(file.path).value_or(file.path);
+  return stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
+}
+
 Result<Listing> ListInput(const fs::path& wanted, std::optional<Format> format,
                           const std::vector<LocalOutput>& outputs, Archives& archives) {
   Lister lister(format, outputs, archives);
+  lister.SetPattern(wanted);
+  const bool is_remote = IsRemote(wanted.native());
   if (const std::optional<fs::path> archive = ArchiveHolding(wanted)) {
     std::string inner = wanted.lexically_relative(*archive);
     if (inner.ends_with('/') || inner == ".") inner.pop_back();
-    HR_TRY(lister.AddMembers(Canonical(*archive), inner));
+    HR_ASSIGN(const auto object, is_remote ? OpenObject(*archive) : nullptr);
+    HR_TRY(lister.AddMembers(Canonical(*archive), inner, object ? object->tag() : ""));
+    return lister.Finish(wanted);
+  }
+  if (is_remote) {
+    HR_ASSIGN(const std::vector<FoundObject> objects, FindObjects(wanted));
+    for (const FoundObject& object : objects) {
+      if (std::ranges::none_of(fs::path(object.within), IsHidden))
+        HR_TRY(lister.AddFile(object.url, object.within.empty(), &object));
+    }
     return lister.Finish(wanted);
   }
 

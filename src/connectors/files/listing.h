@@ -13,7 +13,18 @@ struct InputFile {
   fs::path path;  ///< Canonical, and continued into an archive for one of its members.
   Format format;
   uint64_t size;
+  /// In a bucket: that of its object.
+  std::string tag{};
+  /// Its PartitionOf, as far as that lies inside the folder that the user named.
+  std::string partition{};
 };
+
+/// The folders such as `region=eu/day=2027-01-02` that lead straight to a file, among all but the
+/// first `outer` of its path.
+std::string PartitionOf(const fs::path& file, size_t outer = 0);
+
+/// Differs after any change to the file. Empty if that cannot be promised.
+std::string StampOf(const InputFile& file);
 
 /// The form in which a format's records are read.
 Shape ShapeOf(Format format);

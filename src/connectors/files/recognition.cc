@@ -5,6 +5,7 @@
 
 #include "connectors/files/archives.h"
 #include "core/text.h"
+#include "storage/locations.h"
 
 namespace headrace {
 namespace {
@@ -24,6 +25,8 @@ class Recogniser {
   Status Load(const Checkpoint& checkpoint) {
     splits_.reserve(checkpoint.size());
     for (const auto& [id, position] : checkpoint) {
+      // Such as `table:...`, from when the sink was fed by another kind of source.
+      if (id.find(':') != std::string::npos) continue;
       HR_ASSIGN(FileCursor cursor, FileCursor::From(position));
       splits_.push_back({id, std::move(cursor)});
     }
@@ -38,9 +41,7 @@ class Recogniser {
   }
 
   Status MatchByName(const InputFile& file, Recognition& found) {
-    struct stat info{};
-    const fs::path stored = ArchiveHolding(file.path).value_or(file.path);
-    const std::string stamp = stat(stored.c_str(), &info) == 0 ? FileCursor::Stamp(info) : "";
+    const std::string stamp = StampOf(file);
     for (KnownSplit* split : by_path_[file.path]) {
       if (!stamp.empty() && stamp == split->cursor.stamp)
         return Claim(*split, Verdict::kUntouched, found);
@@ -62,9 +63,14 @@ class Recogniser {
       if (alike == by_head_.end()) continue;
       for (KnownSplit* split : alike->second) {
         if (split->claimed) continue;
+        // The same bytes in another partition are other rows.
+        if (IsBinary(file.format) && !file.partition.empty() &&
+            PartitionOf(file.path) != PartitionOf(split->cursor.path))
+          continue;
         HR_ASSIGN(const bool holds, Holds(file, *split));
-        if (holds && !IsStillInPlace(*split, file.format))
-          return Claim(*split, Verdict::kKnown, found);
+        if (!holds) continue;
+        HR_ASSIGN(const bool is_copy, IsStillInPlace(*split, file.format));
+        if (!is_copy) return Claim(*split, Verdict::kKnown, found);
       }
     }
     return {};
@@ -93,9 +99,15 @@ class Recogniser {
   }
 
   /// The original can be outside today's glob, and then its twin is a copy, not a rename.
-  bool IsStillInPlace(const KnownSplit& split, Format format) const {
-    const Result<bool> holds = Holds({split.cursor.path, format, 0}, split);
-    return holds.ok() && *holds;
+  Result<bool> IsStillInPlace(const KnownSplit& split, Format format) const {
+    const fs::path path = split.cursor.path;
+    Result<bool> holds = Holds({path, format, 0}, split);
+    if (holds.ok()) return holds;
+    if (!IsRemote(path.native())) return false;
+    // An outage must not pass for a rename.
+    const std::optional<fs::path> archive = ArchiveHolding(path);
+    HR_ASSIGN(const auto object, OpenObject(archive.value_or(path)));
+    return object && !archive ? holds : false;
   }
 
   const OpenReader& open_;

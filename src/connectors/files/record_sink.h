@@ -5,6 +5,7 @@
 #include "core/options.h"
 #include "core/sink.h"
 #include "formats/row_formats.h"
+#include "storage/store.h"
 
 namespace headrace {
 
@@ -24,7 +25,7 @@ class RecordSink : public Sink {
   const std::string& id() const final { return id_; }
   Shape shape() const final { return row_formats_ != nullptr ? Shape::kRows : Shape::kMessages; }
 
-  Result<Encoded> Encode(const Records& records, size_t first_row) final {
+  Result<Encoded> Encode(const Records& records, size_t first_row) override {
     Encoded encoded;
     HR_ASSIGN(Chunk chunk, row_formats_ != nullptr
                                ? row_formats_->Encode(records, first_row, layout_, encoded.rejected)
@@ -56,7 +57,16 @@ std::unique_ptr<Sink> NewStreamSink(fs::path path, FileEncoding encoding);
 /// One file, which appears whole or not at all.
 std::unique_ptr<Sink> NewSingleFileSink(fs::path path, FileEncoding encoding);
 
+/// The same in a bucket.
+Result<std::unique_ptr<Sink>> NewSingleObjectSink(const fs::path& url, FileEncoding encoding);
+
+struct FolderSettings {
+  bool overwrite = false;
+  std::vector<std::string> partition_by{};
+};
+
 /// A folder of numbered files, with its checkpoint among them.
-std::unique_ptr<Sink> NewFolderSink(fs::path path, FileEncoding encoding, bool overwrite);
+std::unique_ptr<Sink> NewFolderSink(std::shared_ptr<Store> store, FileEncoding encoding,
+                                    FolderSettings settings);
 
 }  // namespace headrace

@@ -148,8 +148,7 @@ class ArchiveFile final : public Archive {
 
 }  // namespace
 
-Result<std::unique_ptr<Archive>> OpenArchiveFile(const fs::path& path) {
-  HR_ASSIGN(File file, File::Open(path, O_RDONLY));
+Result<std::unique_ptr<Archive>> OpenArchiveFile(File file) {
   auto opened = std::make_unique<ArchiveFile>(std::move(file));
   HR_TRY(opened->List());
   return opened;

@@ -5,6 +5,6 @@
 namespace headrace {
 
 /// Reads through it once, to list its members.
-Result<std::unique_ptr<Archive>> OpenArchiveFile(const fs::path& path);
+Result<std::unique_ptr<Archive>> OpenArchiveFile(File file);
 
 }  // namespace headrace

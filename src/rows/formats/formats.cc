@@ -4,6 +4,7 @@
 
 #include "rows/columns/columns.h"
 #include "rows/formats/archive_file.h"
+#include "rows/formats/hive.h"
 #include "rows/formats/row_reader.h"
 #include "rows/formats/row_writer.h"
 
@@ -14,8 +15,8 @@ class Formats final : public RowFormats {
  public:
   std::unique_ptr<RowFileSet> NewFileSet() const override { return NewRowFileSet(); }
 
-  Result<std::unique_ptr<Archive>> OpenArchive(const fs::path& path) const override {
-    return OpenArchiveFile(path);
+  Result<std::unique_ptr<Archive>> OpenArchive(File file) const override {
+    return OpenArchiveFile(std::move(file));
   }
 
   Result<std::vector<std::string>> ColumnNames(const Setting& schema) const override {
@@ -58,6 +59,11 @@ class Formats final : public RowFormats {
       default:
         return NewCsvWriter(std::move(file), layout);
     }
+  }
+
+  std::unique_ptr<Partitioner> NewPartitioner(
+      std::vector<std::string> partition_by) const override {
+    return NewHivePartitioner(std::move(partition_by));
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "core/limits.h"
 #include "rows/formats/parquet.h"
@@ -18,12 +19,19 @@ constexpr int64_t kColumnBufferBytes = int64_t{64} << 10;
 
 class ParquetStream final : public RowStream {
  public:
-  ParquetStream(std::unique_ptr<parquet::arrow::FileReader> file, SchemaPtr schema)
+  ParquetStream(std::unique_ptr<parquet::arrow::FileReader> file, SchemaPtr schema,
+                std::vector<int> leaves)
       : file_(std::move(file)),
         metadata_(file_->parquet_reader()->metadata()),
-        schema_(std::move(schema)) {}
+        schema_(std::move(schema)),
+        leaves_(std::move(leaves)) {}
 
   SchemaPtr schema() const override { return schema_; }
+
+  std::string Note(std::string_view key) const override {
+    const auto& footer = metadata_->key_value_metadata();
+    return footer ? footer->Get(key).ValueOr("") : "";
+  }
 
   uint64_t SkipSome(uint64_t rows) override {
     for (; first_group_ < file_->num_row_groups(); ++first_group_) {
@@ -38,7 +46,7 @@ class ParquetStream final : public RowStream {
     if (!batches_) {
       std::vector<int> groups(file_->num_row_groups() - first_group_);
       std::iota(groups.begin(), groups.end(), first_group_);
-      HR_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader(groups)));
+      HR_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader(groups, leaves_)));
     }
     HR_ASSIGN(BatchPtr batch, FromArrow(batches_->Next()));
     if (!batch) {
@@ -60,14 +68,15 @@ class ParquetStream final : public RowStream {
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   SchemaPtr schema_;
+  std::vector<int> leaves_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   int first_group_ = 0;
   uint64_t rows_read_ = 0;
 };
 
-}  // namespace
-
-Result<std::unique_ptr<RowStream>> OpenParquet(const ArrowInput& input) {
+Result<std::unique_ptr<RowStream>> Open(const ArrowInput& input,
+                                        const std::function<bool(const arrow::Field&)>& wanted,
+                                        bool uses_threads) {
   // Pages are read as they are needed, since a row group can be larger than memory.
   parquet::ReaderProperties pages;
   pages.enable_buffered_stream();
@@ -75,7 +84,7 @@ Result<std::unique_ptr<RowStream>> OpenParquet(const ArrowInput& input) {
   pages.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties columns;
   columns.set_pre_buffer(false);
-  columns.set_use_threads(true);
+  columns.set_use_threads(uses_threads);
   columns.set_batch_size(kFirstBatchRows);
   columns.set_arrow_extensions_enabled(true);
   // In nanoseconds, the year 9999 that warehouses use for "never" would wrap around.
@@ -86,11 +95,34 @@ Result<std::unique_ptr<RowStream>> OpenParquet(const ArrowInput& input) {
   HR_ASSIGN(auto file, FromArrow(builder.properties(columns)->Build()));
   SchemaPtr schema;
   HR_TRY(FromArrow(file->GetSchema(&schema)));
-  if (schema->num_fields() == 1 && schema->field(0)->name() == kParquetPlaceholder &&
-      schema->field(0)->type()->id() == arrow::Type::NA) {
-    schema = arrow::schema(arrow::FieldVector());
+  const parquet::SchemaDescriptor& stored = *file->parquet_reader()->metadata()->schema();
+  arrow::FieldVector fields;
+  std::set<const parquet::schema::Node*> roots;
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    if (!wanted(*schema->field(i))) continue;
+    fields.push_back(schema->field(i));
+    roots.insert(stored.group_node()->field(i).get());
   }
-  return std::make_unique<ParquetStream>(std::move(file), std::move(schema));
+  std::vector<int> leaves;
+  for (int leaf = 0; leaf < stored.num_columns(); ++leaf) {
+    if (roots.contains(stored.GetColumnRoot(leaf))) leaves.push_back(leaf);
+  }
+  return std::make_unique<ParquetStream>(std::move(file), arrow::schema(std::move(fields)),
+                                         std::move(leaves));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RowStream>> OpenParquet(const ArrowInput& input) {
+  const auto is_real = [](const arrow::Field& field) {
+    return field.name() != kParquetPlaceholder || field.type()->id() != arrow::Type::NA;
+  };
+  return Open(input, is_real, /*uses_threads=*/true);
+}
+
+Result<std::unique_ptr<RowStream>> OpenParquetColumns(
+    const ArrowInput& input, const std::function<bool(const arrow::Field&)>& wanted) {
+  return Open(input, wanted, /*uses_threads=*/false);
 }
 
 }  // namespace headrace

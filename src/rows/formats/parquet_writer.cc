@@ -32,6 +32,10 @@ class ParquetWriter final : public RowWriter {
                   : arrow::schema({arrow::field(std::string(kParquetPlaceholder), arrow::null())});
     ParquetSettings settings{layout().compression};
     settings.row_group_bytes = std::min(settings.row_group_bytes, layout().file_size);
+    if (given().metadata() && given().metadata()->Contains(kPartitionTypes)) {
+      HR_ASSIGN(settings.footer[std::string(kPartitionTypes)],
+                FromArrow(given().metadata()->Get(kPartitionTypes)));
+    }
     encoder_.emplace(output(), schema_, std::move(settings));
     return {};
   }

@@ -10,6 +10,8 @@
 
 #include "core/limits.h"
 #include "rows/formats/conform.h"
+#include "rows/formats/hive.h"
+#include "rows/formats/parquet.h"
 
 namespace headrace {
 namespace {
@@ -40,8 +42,13 @@ Result<std::unique_ptr<RowStream>> OpenStream(const File& file, Format format) {
 /// A binary file is known by the hash of all of it, and a place in it by a count of rows.
 class RowReader final : public BatchReader {
  public:
-  RowReader(File file, Format format, SchemaPtr schema, uint64_t size, bool resumable)
-      : file_(std::move(file)), format_(format), schema_(std::move(schema)), resumable_(resumable) {
+  RowReader(File file, Format format, SchemaPtr schema, uint64_t size, bool resumable,
+            std::string partition)
+      : file_(std::move(file)),
+        format_(format),
+        schema_(std::move(schema)),
+        resumable_(resumable),
+        partition_(std::move(partition)) {
     bookmark_.offset = size;
   }
 
@@ -126,7 +133,8 @@ class RowReader final : public BatchReader {
       }
       // Later stages trust offsets and text.
       HR_TRY(FromArrow(next->ValidateFull()));
-      HR_ASSIGN(stored_, Conform(next, schema_));
+      HR_ASSIGN(const BatchPtr whole, WithPartition(next, partition_, *schema_));
+      HR_ASSIGN(stored_, Conform(whole, schema_));
       taken_ = static_cast<int64_t>(std::min<uint64_t>(to_skip_, stored_->num_rows()));
       to_skip_ -= taken_;
       const size_t parts = std::max<size_t>(1, SizeOf(*stored_) / kBatchBytes);
@@ -142,6 +150,7 @@ class RowReader final : public BatchReader {
   Format format_;
   SchemaPtr schema_;
   bool resumable_;
+  std::string partition_;
   std::string head_;
   Bookmark bookmark_;
   std::unique_ptr<RowStream> stream_;
@@ -156,7 +165,7 @@ class RowReader final : public BatchReader {
 
 class FileSet final : public RowFileSet {
  public:
-  Status Include(File file, Format format) override {
+  Status Include(File file, Format format, const std::string& partition) override {
     HR_ASSIGN(const auto stream, OpenStream(file, format));
     const Result<SchemaPtr> plain = PlainSchema(*stream->schema());
     if (!plain.ok()) return CannotRead(file, plain.error());
@@ -167,16 +176,23 @@ class FileSet final : public RowFileSet {
           .Hint("read such files in separate runs, and cast the column in one of them");
     }
     schema_ = *unified;
+    partitions_.Include(partition, stream->Note(kPartitionTypes));
+    complete_ = partitions_.AddTo(schema_);
     return {};
   }
 
-  Result<std::unique_ptr<BatchReader>> Open(File file, Format format, bool resumable) override {
+  Result<std::unique_ptr<BatchReader>> Open(File file, Format format, bool resumable,
+                                            const std::string& partition) override {
     HR_ASSIGN(const struct stat info, file.Stat());
-    return std::make_unique<RowReader>(std::move(file), format, schema_, info.st_size, resumable);
+    return std::make_unique<RowReader>(std::move(file), format, complete_, info.st_size, resumable,
+                                       partition);
   }
 
  private:
   SchemaPtr schema_ = arrow::schema(arrow::FieldVector());
+  PartitionTypes partitions_;
+  /// With the partition columns.
+  SchemaPtr complete_ = schema_;
 };
 
 }  // namespace

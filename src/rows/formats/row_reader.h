@@ -15,6 +15,8 @@ class RowStream {
   virtual ~RowStream() = default;
 
   virtual SchemaPtr schema() const = 0;
+  /// What the file's writer noted under `key`, or else empty.
+  virtual std::string Note(std::string_view /*key*/) const { return {}; }
   /// Before any Next: passes over as many of the first `rows` as is cheap, and returns how many.
   virtual uint64_t SkipSome(uint64_t /*rows*/) { return 0; }
   /// Null at the end.
@@ -26,6 +28,9 @@ class RowStream {
 using ArrowInput = std::shared_ptr<arrow::io::RandomAccessFile>;
 
 Result<std::unique_ptr<RowStream>> OpenParquet(const ArrowInput& input);
+/// Only the top-level columns that are `wanted`, and on the calling thread alone.
+Result<std::unique_ptr<RowStream>> OpenParquetColumns(
+    const ArrowInput& input, const std::function<bool(const arrow::Field&)>& wanted);
 Result<std::unique_ptr<RowStream>> OpenIpc(const ArrowInput& input);
 Result<std::unique_ptr<RowStream>> OpenAvro(const ArrowInput& input);
 

@@ -102,8 +102,8 @@ Status RowWriter::Settle() {
   if (earlier_.is_open()) {
     const std::unique_ptr<RowFileSet> files = NewRowFileSet();
     HR_ASSIGN(File copy, File::Duplicate(earlier_.fd(), earlier_.name()));
-    HR_TRY(files->Include(std::move(copy), layout_.format));
-    HR_ASSIGN(reader, files->Open(std::move(earlier_), layout_.format, /*resumable=*/false));
+    HR_TRY(files->Include(std::move(copy), layout_.format, ""));
+    HR_ASSIGN(reader, files->Open(std::move(earlier_), layout_.format, /*resumable=*/false, ""));
     HR_TRY(reader->Read(kBatchRecords, batch));
     HR_ASSIGN(stored_, Unify(Storable(batch.records.rows->batch()->schema()), storable));
   }

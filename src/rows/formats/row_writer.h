@@ -24,6 +24,8 @@ class RowWriter : public FileWriter {
   RowWriter(File file, const FileLayout& layout);
 
   const FileLayout& layout() const { return layout_; }
+  /// The columns of the last chunk.
+  const arrow::Schema& given() const { return *given_; }
   /// The file, for Arrow's writers.
   std::shared_ptr<arrow::io::OutputStream> output() const;
   /// Drops further output. Arrow's writers end their file when destroyed, which would make one that

@@ -7,11 +7,13 @@
 #include "core/limits.h"
 #include "core/log.h"
 #include "rows/columns/columns.h"
+#include "storage/locations.h"
 
 namespace headrace::sql {
 namespace {
 
 constexpr std::chrono::seconds kTimeBetweenLooks(1);
+constexpr std::chrono::seconds kTimeBetweenListings(15);
 
 Error BadRow(const Batch& batch, const Origin& origin, Error error) {
   error.message = "a query's input must be whole, but " + error.message;
@@ -28,11 +30,13 @@ Status ReadAll(Source& source, Step* step, SpooledTable* table) {
   for (;;) {
     HR_ASSIGN(const std::optional<Batch> batch, source.Read(kBatchRecords));
     if (!batch) return {};
-    if (!batch->unreadable.empty()) return BadRow(*batch, batch->unreadable[0].origin, batch->unreadable[0].error);
+    if (!batch->unreadable.empty())
+      return BadRow(*batch, batch->unreadable[0].origin, batch->unreadable[0].error);
     if (batch->size() == 0 && !batch->records.rows && !batch->records.csv_layout) continue;
     StepOutput output{worker ? Records() : batch->records};
     if (worker) HR_TRY(worker->Process(batch->records, output, [] { return Status(); }));
-    if (!output.failures.empty()) return BadRow(*batch, batch->origins[output.failures[0].row], output.failures[0].error);
+    if (!output.failures.empty())
+      return BadRow(*batch, batch->origins[output.failures[0].row], output.failures[0].error);
     if (table != nullptr) HR_TRY(table->Append(*output.records.rows->batch()));
   }
 }
@@ -46,8 +50,10 @@ Result<std::unique_ptr<SideInput>> SideInput::Open(Setting setting) {
     path.key = "path";
     setting = {.form = Setting::Form::kMap, .children = {path}, .place = path.place};
   }
-  std::erase_if(setting.children, [](const Setting& child) { return child.key == "type" && child.text == "file"; });
-  HR_ASSIGN(Options options, Options::Parse(FileSourceComponent().options, setting, fmt::format("the input `{}`", name)));
+  std::erase_if(setting.children,
+                [](const Setting& child) { return child.key == "type" && child.text == "file"; });
+  HR_ASSIGN(Options options, Options::Parse(FileSourceComponent().options, setting,
+                                            fmt::format("the input `{}`", name)));
   std::unique_ptr<SideInput> input(new SideInput(name, std::move(options)));
   HR_TRY(input->CheckedSource());
   return input;
@@ -78,31 +84,42 @@ Result<std::shared_ptr<const SpooledTable>> SideInput::Read() const {
   }
   auto table = std::make_shared<SpooledTable>();
   HR_TRY(ReadAll(*source, step.get(), table.get()));
-  if (!table->schema()) HR_TRY(table->Append(**arrow::RecordBatch::MakeEmpty(declared ? declared : arrow::schema(arrow::FieldVector()))));
+  if (!table->schema())
+    HR_TRY(table->Append(**arrow::RecordBatch::MakeEmpty(
+        declared ? declared : arrow::schema(arrow::FieldVector()))));
   return table;
 }
 
 std::string SideInput::Stamp() const {
   Archives archives;
-  const Result<Listing> listing = ListInput(options_.Path("path"), Format::kText, {}, archives);
+  const Result<fs::path> path = LocationOf(options_, "path");
+  const Result<Listing> listing =
+      path.ok() ? ListInput(*path, Format::kText, {}, archives) : path.status();
   std::string stamp;
   for (const InputFile& file : listing.ok() ? listing->files : std::vector<InputFile>()) {
+    if (!file.tag.empty()) stamp += fmt::format("{} {}\n", file.path.native(), file.tag);
     struct stat info{};
-    if (stat(ArchiveHolding(file.path).value_or(file.path).c_str(), &info) != 0 || !S_ISREG(info.st_mode)) continue;
-    stamp += fmt::format("{} {} {} {}.{}\n", file.path.native(), info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+    if (stat(ArchiveHolding(file.path).value_or(file.path).c_str(), &info) != 0 ||
+        !S_ISREG(info.st_mode))
+      continue;
+    stamp += fmt::format("{} {} {} {}.{}\n", file.path.native(), info.st_ino, info.st_size,
+                         info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
   }
   return stamp;
 }
 
 Result<std::shared_ptr<const SpooledTable>> SideInput::Rows() {
   const std::scoped_lock lock(mutex_);
-  if (rows_ && std::chrono::steady_clock::now() - looked_ < kTimeBetweenLooks) return rows_;
+  if (rows_ && std::chrono::steady_clock::now() - looked_ <
+                   (IsRemote(options_.Text("path")) ? kTimeBetweenListings : kTimeBetweenLooks))
+    return rows_;
   const std::string earlier = std::exchange(stamp_seen_, Stamp());
   if (!rows_ || (stamp_seen_ == earlier && stamp_seen_ != stamp_read_ && !stamp_seen_.empty())) {
     stamp_read_ = stamp_seen_;
     Result<std::shared_ptr<const SpooledTable>> fresh = Read();
     if (!rows_) HR_TRY(fresh);
-    if (!fresh.ok()) Log("warning: keeping the earlier rows of `{}`: {}", name_, fresh.error().ToString());
+    if (!fresh.ok())
+      Log("warning: keeping the earlier rows of `{}`: {}", name_, fresh.error().ToString());
     if (fresh.ok()) rows_ = *fresh;
   }
   looked_ = std::chrono::steady_clock::now();
