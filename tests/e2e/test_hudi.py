@@ -466,7 +466,7 @@ def test_a_feature_is_refused_by_name(
     table.commit_as_spark(numbered(1, 1, v="a"))
     add(table)
     before = table.contents()
-    table.run(numbered(1, 1, v="b"), *KEYED).expect(FAILED, feature)
+    table.run(numbered(1, 1, v="b")).expect(FAILED, feature)
     assert table.contents() == before
     if feature in UNREADABLE:
         table.headrace.run("hudi:t", "-").expect(FAILED, feature)
