@@ -32,12 +32,14 @@ Result<ExitStatus> PrintOptions() {
     }
   };
   add("Source", Components().sources);
+  HR_ASSIGN(const RowsModule* rows, RowsModule::Load());
+  add("Source", rows->sources());
   text += Section("Any step", "Beside the step's own options.", {&kColumnsOption, 1});
   add("Step", Components().steps);
-  HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  add("Step", module->steps());
+  add("Step", rows->steps());
   text += Section("Any sink", "Beside the sink's own options.", {&kWhenOption, 1});
   add("Sink", Components().sinks);
+  add("Sink", rows->sinks());
   HR_TRY(Print(text));
   return ExitStatus::kSuccess;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/components.h"
 #include "core/text.h"
+#include "pipeline/build.h"
 
 namespace headrace {
 namespace {
@@ -17,11 +18,17 @@ struct Shorthand {
 };
 
 constexpr auto kShorthands = std::to_array<Shorthand>({
-    {"--from", "SOURCE", "source.path", "A file, glob or folder, or - for standard input"},
+    {"--from", "SOURCE", "source.path",
+     "A file, glob, folder or URL, - for standard input, or a table such as delta:DIR"},
     {"--from-format", "FORMAT", "source.format",
      "jsonl, json, text, csv, tsv, parquet, avro or arrow"},
-    {"--to", "SINK", "sink.path", "A file or folder, or - for standard output"},
+    {"--to", "SINK", "sink.path",
+     "A file, folder or URL, - for standard output, or delta:DIR, hudi:DIR or iceberg:DIR"},
     {"--to-format", "FORMAT", "sink.format", "jsonl, json, text, csv, tsv, parquet, avro or arrow"},
+    {"--key", "COLS", "sink.key", "The columns by which a table's rows are updated and deleted"},
+    {"--order-by", "COL", "sink.order_by",
+     "Of two rows with one key, that with the larger value here wins"},
+    {"--partition-by", "COLS", "sink.partition_by", "Columns, or date(COL)"},
     {"--commit-every", "RECORDS", "commit_every", "Commit after this many source records"},
     {"--name", "NAME", "name", "What the checkpoint and dead letters belong to"},
     {"--state", "DIR", "state", "The state folder (default: .headrace)"},
@@ -92,8 +99,15 @@ Status PipelineFlags::ApplyTo(Recipe& recipe) const {
     const auto given = values.find(std::string(shorthand.flag));
     if (given == values.end() || given->second.empty()) continue;
     const std::vector<std::string_view> path = Split(shorthand.option, '.');
-    if (path.back() == "path") assign({std::string(path.front()), "type"}, "file", shorthand.flag);
-    assign({path.begin(), path.end()}, given->second, shorthand.flag);
+    std::string_view value = given->second;
+    if (path.back() == "path") {
+      const std::string prefix = Lowercase(value.substr(0, value.find(':')));
+      const bool is_table =
+          prefix.size() < value.size() && std::ranges::count(Split(kTableTypes, '|'), prefix) > 0;
+      assign({std::string(path.front()), "type"}, is_table ? prefix : "file", shorthand.flag);
+      if (is_table) value.remove_prefix(prefix.size() + 1);
+    }
+    if (!value.empty()) assign({path.begin(), path.end()}, value, shorthand.flag);
   }
   for (size_t i = 0; i < steps.size(); ++i) {
     const Code code = ParseCode(steps[i]);

@@ -31,7 +31,7 @@ constexpr auto kSizeUnits = std::to_array<Unit>({
     {"gib", 1 << 30},
 });
 constexpr auto kDurationUnits =
-    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}});
+    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}});
 
 std::optional<uint64_t> ParseQuantity(std::string_view text, std::span<const Unit> units) {
   double amount = 0;

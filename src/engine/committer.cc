@@ -19,6 +19,7 @@ Position PositionIn(const Checkpoint& checkpoint, const std::string& split) {
 Status Committer::Open() {
   const RunSettings& settings = pipeline_.settings;
   is_resumable_ = pipeline_.is_resumable();
+  resets_ = settings.reset;
   bool is_known = false;
   if (Catalog::Exists(settings.state)) {
     HR_ASSIGN(const auto catalog, Catalog::Open(settings.state));
@@ -32,7 +33,18 @@ Status Committer::Open() {
     if (!lock_.TryLock()) return Failed("another run of this pipeline is in progress");
   }
 
-  for (const auto& sink : pipeline_.sinks) HR_TRY(sink->Open(pipeline_.name));
+  for (const auto& sink : pipeline_.sinks) {
+    HR_TRY(sink->Open(pipeline_.name));
+    if (pipeline_.whole_input_step.empty() || !sink->is_keyed() || sink->resume() == Resume::kNever)
+      continue;
+    return BadUsage(
+               "{} sees only each run's new input, so it would replace the totals in {} with "
+               "subtotals",
+               pipeline_.whole_input_step, DisplayPath(sink->id()))
+        .Hint(
+            "give the sink `mode: overwrite` or, if that is what you mean, the step `per_commit: "
+            "true`");
+  }
   if (catalog_) {
     HR_ASSIGN(const File lock, LockForCommit());
     if (settings.reset) HR_TRY(catalog_->Reset(record_.id));
@@ -54,7 +66,7 @@ Status Committer::TakeBack() {
   progress_.assign(progress_.size(), {});
   covered_.clear();
   replayed_.clear();
-  has_uncommitted_ = pipeline_.settings.reset;
+  has_uncommitted_ = resets_;
   for (size_t i = 0; i < progress_.size(); ++i) HR_TRY(BeginSink(i));
   return {};
 }
@@ -65,7 +77,9 @@ std::string Committer::LearnerKey(size_t step) const {
 
 Status Committer::RestoreLearner(size_t step) {
   // A sink that has lost its checkpoint has lost its rows, and their types with them.
-  const auto has_rows = [](const Progress& sink) { return !sink.start.empty(); };
+  const auto has_rows = [](const Progress& sink) {
+    return !sink.start.empty() && !sink.is_rewound;
+  };
   std::string snapshot;
   if (pipeline_.settings.is_replay || std::ranges::any_of(progress_, has_rows)) {
     HR_ASSIGN(snapshot, catalog_->SchemaOf(record_.id, LearnerKey(step)));
@@ -106,13 +120,13 @@ Status Committer::BeginSink(size_t index) {
   const RunSettings& settings = pipeline_.settings;
   Sink& sink = *pipeline_.sinks[index];
   HR_ASSIGN(SinkProgress found,
-            sink.Begin({.reset = settings.reset, .keep_existing = settings.is_replay}));
+            sink.Begin({.reset = resets_, .keep_existing = settings.is_replay}));
   last_commit_ = std::max(last_commit_, found.last_commit);
   if (sink.resume() == Resume::kNever) return {};
   if (sink.resume() == Resume::kFromCatalog) {
     HR_ASSIGN(found.checkpoint, catalog_->CheckpointOf(record_.id, sink.id()));
   }
-  if (found.last_commit > record_.last_commit && found.dead_letters > 0 && !settings.reset &&
+  if (found.last_commit > record_.last_commit && found.dead_letters > 0 && !resets_ &&
       settings.stop_on_missing_dead_letters) {
     return Failed("{} was written with {}, which the state folder {} does not have",
                   DisplayPath(sink.id()), Count(found.dead_letters, "dead letter"),
@@ -121,6 +135,8 @@ Status Committer::BeginSink(size_t index) {
             "point --state at the folder that has them or, to go on without them, add --set "
             "on_missing_dead_letters=ignore");
   }
+  progress_[index].is_rewound =
+      sink.resume() == Resume::kFromSink && found.last_commit < record_.last_commit;
   progress_[index].start = progress_[index].committed = std::move(found.checkpoint);
   return {};
 }
@@ -128,6 +144,9 @@ Status Committer::BeginSink(size_t index) {
 Status Committer::OpenSource(bool quiet) {
   SourceStart start{
       .resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
+  start.is_keyed = std::ranges::all_of(pipeline_.sinks, [](const auto& sink) {
+    return sink->is_keyed() || sink->resume() == Resume::kNever;
+  });
   for (const Progress& sink : progress_) {
     for (const auto& [split, position] : sink.start) {
       if (position.records >= PositionIn(start.furthest, split).records)
@@ -228,7 +247,7 @@ Status Committer::Commit(Samples samples, bool is_last) {
   for (const PendingCommit& commit : prepared) HR_TRY(CarryOut(commit));
 
   for (Progress& sink : progress_) HR_TRY(Advance(sink.committed, std::exchange(sink.moves, {})));
-  has_uncommitted_ = false;
+  has_uncommitted_ = resets_ = false;
   return pipeline_.source->Acknowledge(std::exchange(covered_, {}));
 }
 

@@ -25,7 +25,7 @@ class Committer {
   Status Open();
   /// Where the sinks left off.
   Status OpenSource(bool quiet);
-  /// Forgets all that has been added. Only before the run's first commit.
+  /// Forgets all that has been added since the last commit. No lane may be running.
   Status TakeBack();
   /// Sets a step's Learner to what the pipeline's earlier commits hold.
   Status RestoreLearner(size_t step);
@@ -46,6 +46,8 @@ class Committer {
     Checkpoint start;
     Checkpoint committed;
     Moves moves;
+    /// It lacks the pipeline's last commit, as a table does that has been restored.
+    bool is_rewound = false;
   };
 
   Status OpenCatalog();
@@ -59,6 +61,8 @@ class Committer {
   Pipeline& pipeline_;
   std::vector<Progress> progress_;
   bool is_resumable_ = false;
+  /// Until the first commit has forgotten the checkpoint.
+  bool resets_ = false;
   uint64_t last_commit_ = 0;
 
   std::unique_ptr<Catalog> catalog_;

@@ -54,6 +54,9 @@ Status Journey::Encode(size_t sink) {
   };
   part.first_row = std::ranges::partition_point(rows, is_held) - rows.begin();
   HR_ASSIGN(part.encoded, pipeline_.sinks[sink]->Encode(records, part.first_row));
+  if (part.encoded.trace)
+    part.encoded.trace(batch.split,
+                       [&](uint32_t row) { return batch.origins[SourceRow(stage, row)].record; });
   return {};
 }
 

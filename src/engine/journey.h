@@ -52,6 +52,8 @@ class Journey {
   bool ends_commit = false;
   /// The batch is the result of a set-wide step, not something that the source read.
   bool is_derived = false;
+  /// It found the schema too narrow, and so ends the pass once all before it are delivered.
+  Status drift;
   Batch batch;
   std::vector<StepOutput> steps;
   std::vector<SinkPart> sinks;

@@ -30,7 +30,8 @@ class Lanes {
         observer_(observer),
         pass_(pass),
         shared_workers_(pipeline.steps.size()),
-        commits_once_(pass.goal || !pass.may_commit_early || pipeline.has_set_wide_step() ||
+        commits_once_(pass.goal || (pass.is_provisional && pipeline.settings.commit_every == 0) ||
+                      pipeline.has_set_wide_step() ||
                       std::ranges::any_of(pipeline.sinks, &Sink::commits_once)),
         total_bytes_(pipeline.source->total_bytes()),
         feed_(
@@ -76,9 +77,12 @@ class Lanes {
     for (;;) {
       HR_ASSIGN(std::unique_ptr<Journey> journey, Next());
       if (!journey) return {};
-      HR_TRY(crew.RunSteps(*journey, /*in_turn=*/true,
-                           [&](size_t stage) { return Pulse(*journey, stage); }));
-      for (size_t sink = 0; sink < pipeline_.sinks.size() && !pass_.goal; ++sink)
+      const Status ran = crew.RunSteps(*journey, /*in_turn=*/true,
+                                       [&](size_t stage) { return Pulse(*journey, stage); });
+      // Which commits come before a drift must not depend on how far ahead a lane is.
+      if (!ran.ok() && ran.error().kind != Error::Kind::kDrift) return ran;
+      journey->drift = ran;
+      for (size_t sink = 0; sink < pipeline_.sinks.size() && !pass_.goal && ran.ok(); ++sink)
         HR_TRY(journey->Encode(sink));
       HR_TRY(HandIn(std::move(journey)));
     }
@@ -159,6 +163,7 @@ class Lanes {
   }
 
   Status Deliver(const Journey& journey) {
+    HR_TRY(journey.drift);
     HR_TRY(guard_->Observe(journey));
     if (pass_.goal) {
       if (const auto& rows = journey.InputOf(*pass_.goal).rows) result_.rows = rows;
@@ -171,7 +176,8 @@ class Lanes {
     if (observer_.on_progress) observer_.on_progress(result_.counts, total_bytes_);
 
     const bool is_due = (journey.ends_commit && !guard_->is_undecided()) ||
-                        Clock::now() - last_commit_ >= pipeline_.settings.commit_interval;
+                        (!pass_.is_provisional &&
+                         Clock::now() - last_commit_ >= pipeline_.settings.commit_interval);
     // The input of slow, broken code must not slip past the guard in small commits.
     const bool may_commit = !commits_once_ && !(total_bytes_ && guard_->is_undecided());
     return is_due && may_commit ? Commit(/*is_last=*/false) : Status();
@@ -181,7 +187,9 @@ class Lanes {
     last_commit_ = Clock::now();
     if (!is_last && !committer_.has_uncommitted()) return {};
     HR_ASSIGN(Samples samples, guard_->BeforeCommit());
-    return committer_.Commit(std::move(samples), is_last);
+    HR_TRY(committer_.Commit(std::move(samples), is_last));
+    if (pass_.committed != nullptr) *pass_.committed = result_.counts;
+    return {};
   }
 
   Result<size_t> Probe(size_t stage, const std::vector<StoredRecord>& samples, bool live) {
@@ -232,7 +240,7 @@ class Lanes {
   // For whichever lane has the oldest batch:
   Committer& committer_;
   std::unique_ptr<FailureGuard> guard_;
-  PassResult result_;
+  PassResult result_{pass_.committed == nullptr ? Counts() : *pass_.committed};
   Clock::time_point last_commit_ = Clock::now();
 };
 

@@ -13,8 +13,10 @@ struct Pass {
   std::optional<size_t> goal{};
   /// A rehearsal can stop once it has read this much.
   uint64_t enough_bytes = UINT64_MAX;
-  /// False if the pass may have to be taken back whole.
-  bool may_commit_early = true;
+  /// Whether a schema may prove too narrow. The pass then commits only where it is told to.
+  bool is_provisional = false;
+  /// What the run has committed, in this pass and any before it.
+  Counts* committed = nullptr;
 };
 
 struct PassResult {

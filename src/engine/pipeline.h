@@ -42,6 +42,9 @@ struct Pipeline {
   /// The node that each stage reads, always one before it. Empty for a plain chain.
   std::vector<size_t> inputs{};
   RunSettings settings;
+  /// A set-wide step, if there is one, whose result is meant to cover all input there has ever
+  /// been.
+  std::string whole_input_step{};
 
   size_t stages() const { return steps.size() + sinks.size(); }
   size_t SinkStage(size_t sink) const { return steps.size() + sink; }

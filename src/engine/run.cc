@@ -31,11 +31,23 @@ Result<bool> LearnSchemas(Pipeline& pipeline, Committer& committer, const RunObs
   return is_final;
 }
 
+/// A guess at the schemas is safe only if the run can go back to its last commit.
+Result<bool> MayGuess(Pipeline& pipeline, Committer& committer) {
+  if (!pipeline.has_learner() || std::ranges::any_of(pipeline.sinks, &Sink::shows_writes))
+    return false;
+  if (pipeline.settings.commit_every == 0) return true;
+  // Code that keeps state would lose it, and a pipe has no positions to go back to.
+  if (std::ranges::any_of(pipeline.steps, &Step::is_serial)) return false;
+  HR_TRY(committer.OpenSource(/*quiet=*/true));
+  return pipeline.source->total_bytes().has_value();
+}
+
 Result<Counts> Deliver(Pipeline& pipeline, Committer& committer, const RunObserver& observer,
-                       bool is_final, bool quiet) {
+                       bool is_final, bool quiet, Counts& committed) {
   HR_TRY(committer.OpenSource(quiet));
   HR_ASSIGN(const PassResult result,
-            RunLanes(pipeline, committer, observer, {.may_commit_early = is_final}));
+            RunLanes(pipeline, committer, observer,
+                     {.is_provisional = !is_final, .committed = &committed}));
   return result.counts;
 }
 
@@ -44,17 +56,15 @@ Result<Counts> Deliver(Pipeline& pipeline, Committer& committer, const RunObserv
 Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) {
   Committer committer(pipeline);
   HR_TRY(committer.Open());
-  // A guess at the schemas is safe only while everything can be taken back.
-  const bool may_guess = pipeline.settings.commit_every == 0 &&
-                         std::ranges::none_of(pipeline.sinks, &Sink::shows_writes);
-  const bool has_learner = pipeline.has_learner();
+  Counts committed;
   bool has_told = false;
-  if (may_guess && has_learner) {
+  HR_ASSIGN(const bool may_guess, MayGuess(pipeline, committer));
+  if (may_guess) {
     const Result<bool> is_final = LearnSchemas(pipeline, committer, observer, kSampleBytes);
     has_told = is_final.ok();
-    Result<Counts> counts = is_final.ok()
-                                ? Deliver(pipeline, committer, observer, *is_final, /*quiet=*/false)
-                                : is_final.status();
+    Result<Counts> counts = is_final.ok() ? Deliver(pipeline, committer, observer, *is_final,
+                                                    /*quiet=*/false, committed)
+                                          : is_final.status();
     // A column that a step cannot find may only be further on in the input.
     if (counts.ok() || counts.error().kind == Error::Kind::kFailed || (is_final.ok() && *is_final))
       return counts;
@@ -63,7 +73,7 @@ Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) {
     HR_TRY(committer.TakeBack());
   }
   HR_TRY(LearnSchemas(pipeline, committer, observer, UINT64_MAX));
-  return Deliver(pipeline, committer, observer, /*is_final=*/true, has_told);
+  return Deliver(pipeline, committer, observer, /*is_final=*/true, has_told, committed);
 }
 
 Result<std::shared_ptr<const Rows>> SampleRows(Pipeline& pipeline, const RunObserver& observer) {

@@ -79,21 +79,6 @@ struct Choice {
   Result<std::unique_ptr<Interface>> Make() const { return component.make(options); }
 };
 
-/// Other users of the machine can see a command's arguments, and a replay stores them.
-Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
-  for (const Option& option : table) {
-    const Setting* given =
-        option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
-    if (given != nullptr && given->place.line == 0 && !given->is_from_environment &&
-        !IsSecretReference(given->text)) {
-      return BadUsage("`{}` is a secret, which cannot be an argument", option.name)
-          .At(given->place)
-          .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
-    }
-  }
-  return {};
-}
-
 template <typename Interface>
 Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Setting settings,
                                  std::string_view role) {
@@ -107,12 +92,12 @@ Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Settin
     return std::ranges::find(known, Lowercase(type->text), &Component<Interface>::type);
   };
   std::string_view common_name = std::is_same_v<Interface, Sink> ? kWhenOption.name : "";
-  if constexpr (std::is_same_v<Interface, Step>) {
-    common_name = kColumnsOption.name;
-    if (find() == known.end()) {
-      HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-      known.insert(known.end(), module->steps().begin(), module->steps().end());
-    }
+  if (std::is_same_v<Interface, Step>) common_name = kColumnsOption.name;
+  if (find() == known.end()) {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    const auto more = std::get<const std::vector<Component<Interface>>&>(
+        std::tie(module->sources(), module->steps(), module->sinks()));
+    known.insert(known.end(), more.begin(), more.end());
   }
   const auto found = find();
   if (found == known.end()) {
@@ -188,6 +173,32 @@ std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
   return outputs;
 }
 
+/// A cdc step and a table each take the other's key, if they have none of their own.
+void ShareKey(Setting& root) {
+  std::vector<Setting*> holders;
+  const auto consider = [&](Setting& component, std::string_view types) {
+    const Setting* type = component.Find("type");
+    if (type != nullptr && std::ranges::count(Split(types, '|'), Lowercase(type->text)) > 0 &&
+        (component.Find("mode") == nullptr || component.Find("mode")->text != "append")) {
+      holders.push_back(&component);
+    }
+  };
+  for (Setting& part : root.children) {
+    if (part.key == "sink") consider(part, kTableTypes);
+    for (Setting& item : part.children) {
+      if (part.key == "steps" || part.key == "sinks")
+        consider(item, part.key == "steps" ? "cdc" : kTableTypes);
+    }
+  }
+  const auto giver = std::ranges::find_if(
+      holders, [](const Setting* holder) { return holder->Find("key") != nullptr; });
+  if (giver == holders.end()) return;
+  const Setting key = *(*giver)->Find("key");
+  for (Setting* holder : holders) {
+    if (holder->Find("key") == nullptr) holder->children.push_back(key);
+  }
+}
+
 /// Standard output says nothing of what was run into it, and replaying one command's dead letters
 /// through another's code could skip a redaction.
 std::string KeyOf(const Pipeline& pipeline, const Setting& source,
@@ -205,8 +216,23 @@ std::string KeyOf(const Pipeline& pipeline, const Setting& source,
 
 OptionTable PipelineOptions() { return kOptions; }
 
+Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
+  for (const Option& option : table) {
+    const Setting* given =
+        option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
+    if (given != nullptr && given->place.line == 0 && !given->is_from_environment &&
+        !IsSecretReference(given->text)) {
+      return BadUsage("`{}` is a secret, which cannot be an argument", option.name)
+          .At(given->place)
+          .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
+    }
+  }
+  return {};
+}
+
 Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
-  HR_ASSIGN(const Setting root, recipe.Resolve());
+  HR_ASSIGN(Setting root, recipe.Resolve());
+  ShareKey(root);
   HR_ASSIGN(const Options options, Options::Parse(kOptions, root, "a pipeline"));
   if (options.Number("threads") > kMaxThreads)
     return BadUsage("`threads` is over the limit of {}", kMaxThreads)
@@ -244,6 +270,8 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
           .At(options.PlaceOf("commit_every"))
           .Hint("leave this out");
     }
+    if (step->is_set_wide() && !choice.options.Boolean("per_commit"))
+      pipeline.whole_input_step = step->name();
     step_names.push_back(step->name());
     HR_TRY(wiring.AddStep(std::move(step), choice.common_or_null()));
   }

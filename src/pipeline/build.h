@@ -8,6 +8,9 @@ namespace headrace {
 
 inline constexpr std::string_view kDefaultState = ".headrace";
 
+/// The types of source and sink that flags name by a prefix, as in `delta:DIR`.
+inline constexpr std::string_view kTableTypes = "delta|hudi|iceberg";
+
 inline constexpr Option kColumnsOption{.name = "columns",
                                        .type = OptionType::kNested,
                                        .help =
@@ -20,6 +23,9 @@ inline constexpr Option kWhenOption{
 
 /// The options at the top of a pipeline file.
 OptionTable PipelineOptions();
+
+/// Other users of the machine can see a command's arguments, and a replay stores them.
+Status RefuseSecretArguments(OptionTable table, const Setting& settings);
 
 /// Checks every setting and loads all code. Nothing is read or written yet.
 Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry);

@@ -23,6 +23,19 @@ std::string UnescapePath(std::string_view text);
 /// Empty, or such as `region=eu/day=2027-01-02/`.
 std::string PartitionFolder(const TableLayout& layout, const std::vector<Value>& values);
 
+/// An item of `partition_by`.
+struct PartitionChoice {
+  std::string column;
+  /// For `date(ts)`, whose column is `ts_date`: the column that it is the date of.
+  std::string date_of{};
+
+  static PartitionChoice Parse(const std::string& text);
+};
+
+/// The dates in UTC of dates, timestamps or text. Text that is no time is added to `failures`.
+Result<ArrayPtr> DateOf(const arrow::Array& times, const std::string& name,
+                        std::vector<Failure>& failures);
+
 struct PartitionRows {
   std::vector<Value> values;
   /// Ascending.
@@ -32,6 +45,7 @@ struct PartitionRows {
 /// Groups `count` rows by their values in `columns`, in the order in which the groups appear.
 std::vector<PartitionRows> GroupRows(const arrow::ArrayVector& columns, int64_t count);
 /// For each PartitionField, its value in each row.
-Result<arrow::ArrayVector> PartitionColumns(const TableLog& log, const TableLayout& layout, const arrow::RecordBatch& rows);
+Result<arrow::ArrayVector> PartitionColumns(const TableLog& log, const TableLayout& layout,
+                                            const arrow::RecordBatch& rows);
 
 }  // namespace headrace::tables

@@ -7,7 +7,10 @@
 
 namespace headrace::tables {
 
-inline constexpr Option kPathOption{.name = "path", .type = OptionType::kPath, .help = "The table's folder, on disk or as an `s3://` or `gs://` URL."};
+inline constexpr Option kPathOption{
+    .name = "path",
+    .type = OptionType::kPath,
+    .help = "The table's folder, on disk or as an `s3://` or `gs://` URL."};
 
 std::span<const TableFormat> TableFormats();
 

@@ -13,13 +13,15 @@ namespace headrace::tables {
 
 /// In a field's metadata, where the format numbers its fields. Parquet's writer stores it.
 inline constexpr std::string_view kFieldIdKey = "PARQUET:field_id";
+/// There too, if a file without ids may call the field something else: a JSON list of its names.
+inline constexpr std::string_view kStoredNamesKey = "headrace.stored_names";
 
 /// A partition's value or a column's bound: null, a boolean, text, or a whole number. A date is
 /// days since 1970, and a timestamp microseconds.
 using Value = Json;
 
-/// Of a top-level column of whole numbers, dates, timestamps or text. A bound is null if it is not
-/// known. One that is known need not be tight, but is never wrong.
+/// Of a top-level scalar column other than bytes. A bound is null if it is not known. One that is
+/// known need not be tight, but is never wrong. A decimal's is unscaled, and a float's ignores NaN.
 struct ColumnStats {
   Value min{};
   Value max{};
@@ -30,7 +32,7 @@ struct ColumnStats {
 struct DataFile {
   /// Within the table's store or, for a file elsewhere, a URL or an absolute path. Not escaped.
   std::string path;
-  /// One for each PartitionField.
+  /// One for each PartitionField, or none for a file from when the table had other partitions.
   std::vector<Value> partition{};
   /// Negative if it is not known.
   int64_t rows = -1;
@@ -79,8 +81,8 @@ struct Snapshot {
 };
 
 enum class Operation : uint8_t {
-  kAppend,     ///< Removes no file.
-  kUpsert,     ///< Each file that is added is new, or has the remaining rows of one that is removed.
+  kAppend,  ///< Removes no file.
+  kUpsert,  ///< Each file that is added is new, or has the remaining rows of one that is removed.
   kOverwrite,  ///< Removes every file. Its layout need have nothing in common with the last.
   kCompact,    ///< Changes no row.
   kRestore,    ///< As kOverwrite, to an earlier layout, and may keep files or add old ones again.
@@ -146,16 +148,19 @@ class TableLog {
   virtual Status CheckWritable(Operation operation) const = 0;
   /// The name under which the format can hold a field.
   virtual std::string StorableName(const std::string& name) const { return name; }
-  /// Asked of each type, outermost first. Scalars are boolean, int32, int64, float, double, decimal,
-  /// string, binary, date, or microsecond timestamps with or without a zone. Values are converted
-  /// to the answer, for which string always serves.
+  /// Asked of each type, outermost first. Scalars are boolean, int32, int64, float, double,
+  /// decimal, string, binary, date, or microsecond timestamps with or without a zone. Values are
+  /// converted to the answer, for which string always serves.
   virtual TypePtr StorableType(const TypePtr& type) const { return type; }
   /// Whether a published scalar column may change its type so.
-  virtual bool Promotes(const arrow::DataType& /*from*/, const arrow::DataType& /*to*/) const { return false; }
+  virtual bool Promotes(const arrow::DataType& /*from*/, const arrow::DataType& /*to*/) const {
+    return false;
+  }
   /// Gives each field without a kFieldIdKey the next free one, if the format needs that.
   virtual SchemaPtr Adopt(const SchemaPtr& schema) const { return schema; }
   /// For a field with a transform: its value for each row, as whole numbers, dates or text.
-  virtual Result<ArrayPtr> Transform(const PartitionField& field, const ArrayPtr& /*column*/) const {
+  virtual Result<ArrayPtr> Transform(const PartitionField& field,
+                                     const ArrayPtr& /*column*/) const {
     return Failed("the partition transform `{}` is not supported", field.transform);
   }
   /// Whether a text partition value of "" reads back as that, rather than as null.
@@ -175,12 +180,23 @@ class TableLog {
   virtual arrow::FieldVector MetaFields() const { return {}; }
   /// Their values for `rows`, which follow `rows_before` others in `file`. `carried` is empty for
   /// rows that are new or changed, and otherwise has the values that they had.
-  virtual Result<arrow::ArrayVector> MetaColumns(const TableLayout& /*layout*/, const DataFile& /*file*/, const arrow::RecordBatch& /*rows*/,
-                                                 int64_t /*rows_before*/, const arrow::ArrayVector& /*carried*/) const {
+  virtual Result<arrow::ArrayVector> MetaColumns(const TableLayout& /*layout*/,
+                                                 const DataFile& /*file*/,
+                                                 const arrow::RecordBatch& /*rows*/,
+                                                 int64_t /*rows_before*/,
+                                                 const arrow::ArrayVector& /*carried*/) const {
     return arrow::ArrayVector();
   }
+  /// More of its own, which follow those: text that is the same throughout `file`, by name. They
+  /// are never read back.
+  virtual std::vector<std::pair<std::string, std::string>> MetaConstants(
+      const DataFile& /*file*/) const {
+    return {};
+  }
   /// For the Parquet footer.
-  virtual std::map<std::string, std::string> Footer(const TableLayout& /*layout*/) const { return {}; }
+  virtual std::map<std::string, std::string> Footer(const TableLayout& /*layout*/) const {
+    return {};
+  }
   virtual bool stores_decimals_as_integers() const { return true; }
 
   // Writing: Claim, Commit of anything that a crash left prepared, Recover, then rounds of Reserve,
@@ -192,6 +208,8 @@ class TableLog {
   virtual Status Recover() { return {}; }
   /// The name of the next commit's files. It can be part of a file's name.
   virtual Result<std::string> Reserve(Operation operation, const TableLayout& layout) = 0;
+  /// False if Recover has taken the ticket back.
+  virtual bool IsReserved(const std::string& /*ticket*/) const { return true; }
   /// The ticket's files have been removed, and it will not be committed.
   virtual Status Abandon(const std::string& /*ticket*/) { return {}; }
   /// Makes `change` the commit after current(), creating the table if need be, and current() the

@@ -62,13 +62,6 @@ Status CheckFields(const arrow::FieldVector& fields, const std::string& prefix) 
   return {};
 }
 
-/// The array's validity bits, starting at its first value.
-Result<std::shared_ptr<arrow::Buffer>> Validity(const arrow::Array& array) {
-  if (array.null_count() == 0) return nullptr;
-  return FromArrow(arrow::internal::CopyBitmap(
-      arrow::default_memory_pool(), array.null_bitmap_data(), array.offset(), array.length()));
-}
-
 Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type);
 
 Result<arrow::ArrayVector> ConformFields(const arrow::ArrayVector& arrays,
@@ -185,6 +178,12 @@ Result<ArrayPtr> ConformArray(const ArrayPtr& array, const TypePtr& type) {
 }
 
 }  // namespace
+
+Result<std::shared_ptr<arrow::Buffer>> Validity(const arrow::Array& array) {
+  if (array.null_count() == 0) return nullptr;
+  return FromArrow(arrow::internal::CopyBitmap(
+      arrow::default_memory_pool(), array.null_bitmap_data(), array.offset(), array.length()));
+}
 
 bool IsJsonText(const arrow::DataType& type) { return IsExtension(type, "arrow.json"); }
 

@@ -10,6 +10,9 @@ namespace headrace {
 
 bool IsJsonText(const arrow::DataType& type);
 
+/// The array's validity bits, starting at its first value.
+Result<std::shared_ptr<arrow::Buffer>> Validity(const arrow::Array& array);
+
 /// Sixteen bytes in their usual five groups of hex digits.
 std::string SpellUuid(std::string_view bytes);
 

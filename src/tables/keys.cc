@@ -1,0 +1,159 @@
+#include "tables/keys.h"
+
+#include <arrow/api.h>
+#include <xxhash.h>
+
+#include <bit>
+
+#include "core/text.h"
+#include "rows/columns/column.h"
+#include "rows/columns/times.h"
+
+namespace headrace::tables {
+namespace {
+
+using arrow::Type;
+
+constexpr uint64_t kSignBit = uint64_t{1} << 63;
+
+void AppendUnsigned(uint64_t number, Bytes& out) { out.AppendValue(__builtin_bswap64(number)); }
+void AppendSigned(int64_t number, Bytes& out) {
+  AppendUnsigned(static_cast<uint64_t>(number) ^ kSignBit, out);
+}
+
+void AppendFloat(double number, Bytes& out) {
+  // Adding zero makes -0 the same key as 0.
+  const auto bits = std::bit_cast<uint64_t>(number + 0.0);
+  AppendUnsigned((bits & kSignBit) != 0 ? ~bits : bits | kSignBit, out);
+}
+
+/// No encoding is the start of another, so columns cannot run together.
+void AppendText(std::string_view text, Bytes& out) {
+  for (size_t zero = 0; (zero = text.find('\0')) != std::string_view::npos;
+       text.remove_prefix(zero + 1)) {
+    out.Append(text.substr(0, zero + 1));
+    out.AppendValue('\xFF');
+  }
+  out.Append(text);
+  out.AppendValue(uint16_t{0});
+}
+
+void AppendScalar(const arrow::Array& array, int64_t row, Bytes& out) {
+  switch (array.type_id()) {
+    case Type::STRING:
+    case Type::BINARY:
+      AppendText(static_cast<const arrow::BinaryArray&>(array).GetView(row), out);
+      break;
+    case Type::BOOL:
+      out.AppendValue(static_cast<const arrow::BooleanArray&>(array).Value(row));
+      break;
+    case Type::FLOAT:
+      AppendFloat(array.data()->GetValues<float>(1)[row], out);
+      break;
+    case Type::DOUBLE:
+      AppendFloat(array.data()->GetValues<double>(1)[row], out);
+      break;
+    case Type::DECIMAL128: {
+      const arrow::Decimal128 number(
+          static_cast<const arrow::Decimal128Array&>(array).GetValue(row));
+      AppendSigned(number.high_bits(), out);
+      AppendUnsigned(number.low_bits(), out);
+      break;
+    }
+    default:
+      AppendSigned(WholeNumberAt(*array.data(), row), out);
+  }
+}
+
+void AppendOrderingText(std::string_view text, Bytes& out) {
+  if (!text.empty() && std::ranges::all_of(text, IsDigit)) {
+    text.remove_prefix(std::min(text.find_first_not_of('0'), text.size()));
+    out.AppendValue('1');
+    AppendUnsigned(text.size(), out);
+    out.Append(text);
+  } else if (const std::optional<Moment> moment = ParseMoment(text, DateOrder::kUnknown)) {
+    out.AppendValue('2');
+    AppendSigned((moment->days * kSecondsPerDay) + (moment->nanos_of_day / kNanosPerSecond) -
+                     moment->offset.value_or(0),
+                 out);
+    AppendSigned(moment->nanos_of_day % kNanosPerSecond, out);
+  } else {
+    out.AppendValue('3');
+    out.Append(text);
+  }
+}
+
+template <typename AppendRow>
+EncodedValues Encode(int64_t rows, const AppendRow& append) {
+  Bytes bytes;
+  Bytes offsets;
+  offsets.AppendValue(0);
+  for (int64_t row = 0; row < rows; ++row) {
+    append(row, bytes);
+    offsets.AppendValue(static_cast<int32_t>(bytes.size()));
+  }
+  return EncodedValues(std::make_shared<arrow::BinaryArray>(rows, offsets.Take(), bytes.Take()));
+}
+
+}  // namespace
+
+int64_t WholeNumberAt(const arrow::ArrayData& data, int64_t index) {
+  switch (data.type->id()) {
+    case Type::INT8:
+      return data.GetValues<int8_t>(1)[index];
+    case Type::INT16:
+      return data.GetValues<int16_t>(1)[index];
+    case Type::INT32:
+    case Type::DATE32:
+      return data.GetValues<int32_t>(1)[index];
+    default:
+      return data.GetValues<int64_t>(1)[index];
+  }
+}
+
+EncodedValues EncodeKeys(const arrow::ArrayVector& columns, int64_t rows) {
+  return Encode(rows, [&](int64_t row, Bytes& out) {
+    for (const ArrayPtr& column : columns) {
+      const bool has_value = column->IsValid(row);
+      out.AppendValue(has_value);
+      if (has_value) AppendScalar(*column, row, out);
+    }
+  });
+}
+
+EncodedValues EncodeOrders(const ArrayPtr& column, int64_t rows) {
+  return Encode(rows, [&](int64_t row, Bytes& out) {
+    if (!column || column->IsNull(row)) return;
+    if (column->type_id() == Type::STRING) {
+      AppendOrderingText(static_cast<const arrow::StringArray&>(*column).GetView(row), out);
+    } else {
+      AppendScalar(*column, row, out);
+    }
+  });
+}
+
+KeyIndex::KeyIndex(EncodedValues keys, size_t rows)
+    : keys_(std::move(keys)), entries_(std::bit_ceil((2 * rows) + 1)) {}
+
+size_t KeyIndex::Probe(std::string_view key, uint64_t hash) const {
+  const size_t mask = entries_.size() - 1;
+  for (size_t at = (hash >> 32) & mask;; at = (at + 1) & mask) {
+    const Entry& entry = entries_[at];
+    if (entry.row == kAbsent ||
+        (entry.hash == static_cast<uint32_t>(hash) && keys_[entry.row] == key))
+      return at;
+  }
+}
+
+uint32_t& KeyIndex::Slot(std::string_view key) {
+  const uint64_t hash = XXH3_64bits(key.data(), key.size());
+  Entry& entry = entries_[Probe(key, hash)];
+  entry.hash = static_cast<uint32_t>(hash);
+  return entry.row;
+}
+
+uint32_t KeyIndex::Find(std::string_view key) const {
+  return entries_[Probe(key, XXH3_64bits(key.data(), key.size()))].row;
+}
+
+}  // namespace headrace::tables

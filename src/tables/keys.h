@@ -1,0 +1,61 @@
+#pragma once
+
+// Keys and ordering values as bytes that compare as the values do.
+
+#include <arrow/array/array_binary.h>
+
+#include <string_view>
+#include <vector>
+
+#include "rows/arrow_rows.h"
+
+namespace headrace::tables {
+
+/// Of an integer, date or timestamp array.
+int64_t WholeNumberAt(const arrow::ArrayData& data, int64_t index);
+
+class EncodedValues {
+ public:
+  EncodedValues() = default;
+  explicit EncodedValues(const ArrayPtr& binary)
+      : array_(std::static_pointer_cast<arrow::BinaryArray>(binary)) {}
+
+  std::string_view operator[](int64_t row) const { return array_->GetView(row); }
+  ArrayPtr array() const { return array_; }
+
+ private:
+  std::shared_ptr<arrow::BinaryArray> array_;
+};
+
+/// The columns are scalar. A key begins with the encoding of its first column alone.
+/// Part of the stored format of tombstones.
+EncodedValues EncodeKeys(const arrow::ArrayVector& columns, int64_t rows);
+
+/// Empty for null, or if there is no column. Text that spells a time or a whole number is ordered
+/// as one, since `10:00:00Z` would otherwise follow `10:00:00.5Z`, and `9` follow `10`.
+EncodedValues EncodeOrders(const ArrayPtr& column, int64_t rows);
+
+/// Finds one of the rows of `keys` by its key.
+class KeyIndex {
+ public:
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+
+  KeyIndex(EncodedValues keys, size_t rows);
+
+  /// Where the row of this key is kept, which is kAbsent until it is set.
+  uint32_t& Slot(std::string_view key);
+  uint32_t Find(std::string_view key) const;
+
+ private:
+  struct Entry {
+    uint32_t row = kAbsent;
+    uint32_t hash = 0;
+  };
+
+  size_t Probe(std::string_view key, uint64_t hash) const;
+
+  EncodedValues keys_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace headrace::tables
