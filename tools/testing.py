@@ -10,7 +10,7 @@ QUICK_MARKERS = "not slow and not soak"
 
 
 def test(arguments: Sequence[str]) -> None:
-    RELEASE.build("headrace-all", "unit-tests")
+    RELEASE.build("headrace-all", "storage-faults", "unit-tests")
     match arguments:
         case ["slow", *rest]:
             require_all({"slow tests": pytest(RELEASE, "slow and not soak", rest)})
@@ -39,7 +39,7 @@ def sanitize(arguments: Sequence[str]) -> None:
 
 
 def soak(arguments: Sequence[str]) -> None:
-    RELEASE.build("headrace-all")
+    RELEASE.build("headrace-all", "storage-faults")
     SANITIZED.build("headrace-all", "unit-tests")
     soaking = {**variables_for(SANITIZED), "HEADRACE_SOAK": "1"}
     require_all(

@@ -124,12 +124,11 @@ class InputCheck {
   std::vector<std::string> problems_;
 };
 
-/// Makes the rows and the note those of `target`, apart from what has to keep going forward.
+/// Makes the rows and the note those of `target`.
 Status CommitRestore(WriterState& writer, const Snapshot& target, Note note) {
   TableLog& log = writer.log;
+  // A writer that was cut short must still learn that its commit was made.
   note.tickets = writer.note.tickets;
-  for (const auto& [name, pipeline] : writer.note.pipelines)
-    note.pipelines[name].last_commit = pipeline.last_commit;
   Change change{.operation = Operation::kRestore,
                 .layout = target.layout,
                 .removed = FilesOnlyIn(log.current(), target)};
