@@ -528,3 +528,15 @@ def test_a_writer_that_slept_through_an_expiry_loses_nothing(headrace: Headrace)
     if finish(slow).status != DONE:
         headrace(*command).expect(DONE)
     assert rows_of(by_hint(folder)) == numbered(1, 34)
+
+
+def test_expiry_spares_files_that_a_restore_brought_back(headrace: Headrace) -> None:
+    folder = headrace.folder / "t"
+    deliver(headrace, numbered(1, 1, p="a"), "--key", "id", "--partition-by", "p").expect(DONE)
+    [first] = by_hint(folder).snapshots()
+    deliver(headrace, numbered(1, 1, p="b", bad=True)).expect(DONE)
+    headrace("table", "restore", "iceberg:t", "--to", first.snapshot_id).expect(DONE)
+    headrace.write("in/001.jsonl", jsonl(numbered(2, 2, p="b")))
+    deliver(headrace, [], *EXPIRING).expect(DONE)
+    assert rows_of(by_hint(folder)) == numbered(1, 1, p="a") + numbered(2, 2, p="b")
+    assert_only_needed_files_remain(by_hint(folder))
