@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "rows/formats/conform.h"
 #include "tables/delta/schema.h"
+#include "tables/uuid.h"
 
 namespace headrace::tables::delta {
 namespace {
@@ -101,15 +101,6 @@ Json WithZonelessTimestamps(const Json& protocol) {
           {"minWriterVersion", kListingWriter},
           {"readerFeatures", readers},
           {"writerFeatures", writers}};
-}
-
-std::string NewUuid() {
-  std::string bytes;
-  for (const std::string& half : {UniqueId(), UniqueId()}) {
-    for (size_t i = 0; i < half.size(); i += 2)
-      bytes += static_cast<char>(std::stoi(half.substr(i, 2), nullptr, 16));
-  }
-  return SpellUuid(bytes);
 }
 
 }  // namespace
