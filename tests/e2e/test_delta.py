@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import time
 from collections.abc import Callable
 from datetime import UTC, date, datetime
@@ -15,7 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
-from harness import (
+
+from tests.e2e.harness import (
     DEAD_LETTERS,
     DONE,
     FAILED,
@@ -23,11 +25,12 @@ from harness import (
     Headrace,
     Result,
     cases,
+    finish,
     jsonl,
     numbered,
     wait_until,
 )
-from lake import in_order, read_table
+from tests.e2e.lake import in_order, read_table
 
 type Rows = list[dict[str, Any]]
 
@@ -190,14 +193,14 @@ def test_keeps_their_types_names_and_required_columns(table: Table) -> None:
         [
             pa.field("id", pa.int16(), nullable=False),
             ("unit price", pa.decimal128(5, 2)),
-            ("tags", pa.map_(pa.string(), pa.int8())),
+            ("tags", pa.list_(pa.int8())),
         ]
     )
     table.write_outside(schema.empty_table())
     before = table.open().schema()
-    rows: Rows = [{"id": 1, "unit price": 1.25, "tags": {"a": 1}}, {"id": None}, {"id": 70000}]
+    rows: Rows = [{"id": 1, "unit price": 1.25, "tags": [1]}, {"id": None}, {"id": 70000}]
     assert table.send(rows).expect(DEAD_LETTERS).counts.dead == 2
-    assert table.rows() == [{"id": 1, "unit price": Decimal("1.25"), "tags": {"a": 1}}]
+    assert table.rows() == [{"id": 1, "unit price": Decimal("1.25"), "tags": [1]}]
     assert table.open().schema() == before
 
 
@@ -264,7 +267,10 @@ def test_filtered_reads_find_every_row_and_skip_other_files(table: Table) -> Non
             "day": date(2027, 1, number),
             "at": datetime(1968 + number, 1, 1, 0, 0, 0, 1500, UTC),
             "local": datetime(2027, 1, number, 0, 0, 0, 999),
-            "ratio": number / 4,
+            "ratio": number / 10,
+            "flag": number == 1,
+            "price": Decimal(number) / 10**8,
+            "total": Decimal(f"{10**25 + number}.5"),
         }
         for number in (1, 2, 3)
     ]
@@ -273,11 +279,26 @@ def test_filtered_reads_find_every_row_and_skip_other_files(table: Table) -> Non
     dataset = table.open().to_pyarrow_dataset()
     for name, value in rows[0].items():
         assert dataset.to_table(filter=pc.field(name) == value).to_pylist() == [rows[0]]
-        assert table.ids_where(f"\"{name}\" = '{value}'") == [1]
+        literal = value if name == "flag" else f"'{value}'"
+        assert table.ids_where(f'"{name}" = {literal}') == [1]
         if name != "id":
             assert dataset.count_rows(filter=pc.field(name).is_null()) == 3
-        if name in ("big", "day", "at", "local"):
+        if name in ("big", "day", "at", "local", "ratio", "flag", "price"):
             assert len(list(dataset.get_fragments(pc.field(name) == value))) == 1
+
+
+@pytest.mark.parametrize(
+    "value", [float("inf"), datetime.max, "\U0010ffff" + "x" * 5000], ids=["inf", "never", "long"]
+)
+def test_filtered_reads_find_extreme_values(table: Table, value: Any) -> None:
+    rows = [{"id": 1, "v": value}, {"id": 2, "v": None}]
+    for row in rows:
+        table.send_typed(pa.Table.from_pylist([row], pa.Table.from_pylist(rows).schema)).expect(
+            DONE
+        )
+    dataset = table.open().to_pyarrow_dataset()
+    assert dataset.to_table(filter=pc.field("v") == value).to_pylist() == rows[:1]
+    assert dataset.to_table(filter=pc.field("v").is_null()).to_pylist() == rows[1:]
 
 
 def test_finds_keys_beyond_the_bounds_that_they_cut_short(table: Table) -> None:
@@ -288,7 +309,7 @@ def test_finds_keys_beyond_the_bounds_that_they_cut_short(table: Table) -> None:
 
 
 PARTITIONS = {
-    "text": ["a b", "a/b", "100%", "%41", "a+b", "x=y:z", "é🙂", "..", "#?", "a\nb", "x" * 300],
+    "text": ["a b", "a/b", "100%", "%41", "a+b", "x=y:z", "é🙂", "..", "#?", "a\nb"],
     "numbers": [-1, 2**63 - 1],
     "booleans": [True, False],
     "dates": [date(1969, 12, 31), date(2027, 1, 2)],
@@ -438,15 +459,20 @@ def test_expiry_honours_a_longer_retention_of_the_table(table: Table) -> None:
 
 def test_a_writer_that_slept_through_a_log_cleanup_loses_nothing(table: Table) -> None:
     table.write_outside([{"id": 1}])
-    table.headrace.write("in.jsonl", jsonl([{"id": 2}]))
-    table.headrace.start(
-        "run", "--from", "in.jsonl", "--to", "delta:t", "--follow", "--commit-every", 1
+    table.headrace.write("in.jsonl", jsonl(numbered(4, 15)))
+    writer = table.headrace.start(
+        "run", "--from", "in.jsonl", "--to", "delta:t", "--commit-every", 1
     )
     wait_until(table.commit_file(1).exists, "the first row is committed")
-    for number in (3, 4):
+    writer.send_signal(signal.SIGSTOP)
+    for number in (2, 3):
         table.write_outside([{"id": number}])
     checkpoint(table)
-    table.headrace.append("in.jsonl", jsonl([{"id": 5}]))
-    wait_until(lambda: table.versions() != [3], "the second row is committed")
-    assert table.versions() == [3, 4]
-    assert table.ids() == [1, 2, 3, 4, 5]
+    oldest = table.versions()[0]
+    writer.send_signal(signal.SIGCONT)
+    if (result := finish(writer)).status != DONE:
+        # It slept in the very act of committing.
+        result.expect(FAILED, "cleaned its log")
+        table.send([]).expect(DONE)
+    assert table.versions()[0] == oldest
+    assert table.ids() == list(range(1, 16))

@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "rows/columns/columns.h"
+#include "tables/ascending_id.h"
 #include "tables/delta/expiry.h"
 #include "tables/delta/file_actions.h"
 #include "tables/delta/schema.h"
@@ -19,8 +20,6 @@ namespace {
 
 /// Spark refuses these in the names of a table without column mapping.
 constexpr std::string_view kForbiddenInNames = " ,;{}()\n\t=";
-/// What file systems allow for one name.
-constexpr size_t kLongestFolder = 255;
 
 Json CommitInfo(const Change& change, Instant now) {
   const auto info = [&](const char* operation, const Json& parameters) -> Json {
@@ -140,17 +139,13 @@ class DeltaLog final : public TableLog {
   bool keeps_empty_partition_text() const override { return false; }
 
   Result<DataFile> NameFile(const NewFile& file) const override {
-    // The log holds the partition's values, so the folder is only a convention.
-    const bool fits = std::ranges::all_of(Split(file.folder, '/'), [](std::string_view name) {
-      return name.size() <= kLongestFolder;
-    });
-    return DataFile{.path = fmt::format("{}part-{}-{}.parquet", fits ? file.folder : "",
-                                        file.ticket, UniqueId()),
-                    .partition = file.partition};
+    return DataFile{
+        .path = fmt::format("{}part-{}-{}.parquet", file.folder, file.ticket, UniqueId()),
+        .partition = file.partition};
   }
 
   Result<std::string> Reserve(Operation /*operation*/, const TableLayout& /*layout*/) override {
-    return UniqueId();
+    return AscendingId();
   }
 
   Result<bool> Commit(const Change& change) override {

@@ -14,7 +14,6 @@ namespace {
 using arrow::Type;
 
 constexpr int64_t kMicrosPerMilli = 1000;
-constexpr int64_t kMicrosPerDay = kSecondsPerDay * 1'000'000;
 /// The years 1 to 9999, which all readers can parse, in days since 1970.
 constexpr int64_t kFirstDay = -719162;
 constexpr int64_t kLastDay = 2932896;
@@ -65,22 +64,40 @@ Result<Value> ReadPartitionValue(const Json& text, const arrow::Field& column) {
   return std::move(*value);
 }
 
-/// Null where a reader might take it wrongly.
-Json WriteBound(const Value& value, const arrow::DataType& type, Bound bound) {
-  if (value.is_null() || arrow::is_integer(type.id())) return value;
-  // Dump replaces bytes that are not UTF-8.
-  if (type.id() == Type::STRING) return Json::parse(Dump(value)) == value ? value : Json();
+/// With no exponent, which delta-rs cannot read.
+std::string DecimalText(const arrow::Decimal128& unscaled, int scale) {
+  std::string digits = fmt::format(
+      "{:0>{}}", arrow::Decimal128(arrow::Decimal128::Abs(unscaled)).ToIntegerString(), scale + 1);
+  if (scale > 0) digits.insert(digits.size() - scale, ".");
+  return unscaled.IsNegative() ? '-' + digits : digits;
+}
+
+/// As JSON, with a loose bound for one that is not known. Empty if the type has no such bound.
+std::string WriteBound(const Value& value, const arrow::DataType& type, Bound bound) {
+  if (type.id() == Type::STRING) {
+    // Dump replaces bytes that are not UTF-8.
+    if (value.is_string() && Json::parse(Dump(value)) == value) return Dump(value);
+    return Dump(bound == Bound::kLower ? "" : fmt::format("{0}{0}", kLastCharacter));
+  }
+  if (type.id() == Type::DECIMAL128) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+    const arrow::Decimal128 loosest =
+        arrow::Decimal128::GetMaxValue(decimal.precision()) * (bound == Bound::kLower ? -1 : 1);
+    return DecimalText(value.is_null() ? loosest : arrow::Decimal128(value.get<int64_t>()),
+                       decimal.scale());
+  }
+  if (value.is_null()) return {};
   if (type.id() == Type::DATE32)
-    return value < kFirstDay || value > kLastDay ? Json() : Json(ValueText(value, type));
-  if (type.id() != Type::TIMESTAMP || value < kFirstDay * kMicrosPerDay ||
-      value > kLastDay * kMicrosPerDay)
-    return {};
+    return value < kFirstDay || value > kLastDay ? "" : Dump(ValueText(value, type));
+  if (type.id() != Type::TIMESTAMP) return Dump(value);
   // Delta's bounds are in milliseconds, and not every reader allows for an upper one rounded down.
   const std::chrono::microseconds exact(value.get<int64_t>());
+  constexpr std::chrono::days kEnd(kLastDay + 1);
+  if (exact < std::chrono::days(kFirstDay) || exact >= kEnd) return {};
   const std::chrono::microseconds rounded = bound == Bound::kLower
                                                 ? floor<std::chrono::milliseconds>(exact)
                                                 : ceil<std::chrono::milliseconds>(exact);
-  return IsoTimestamp(rounded.count(), type);
+  return Dump(IsoTimestamp((rounded < kEnd ? rounded : exact).count(), type));
 }
 
 Value ReadBound(const Json& written, const arrow::DataType& type, Bound bound) {
@@ -88,6 +105,7 @@ Value ReadBound(const Json& written, const arrow::DataType& type, Bound bound) {
     return written.is_number_integer() ? Value(written.get<int64_t>()) : Value();
   if (!written.is_string()) return {};
   const auto& text = written.get_ref<const std::string&>();
+  if (text.starts_with(kLastCharacter)) return {};
   if (type.id() == Type::STRING)
     return bound == Bound::kUpper && text.size() >= kPrefixLength
                ? text + std::string(kLastCharacter)
@@ -99,24 +117,30 @@ Value ReadBound(const Json& written, const arrow::DataType& type, Bound bound) {
   return value.get<int64_t>() + kMicrosPerMilli - 1;
 }
 
+/// If a file has bounds for some columns, delta-rs finds none of its rows by a filter on a scalar
+/// column that has none. So they are written for all or for none.
 std::string WriteStats(const DataFile& file, const TableLayout& layout) {
-  Json stats = {{"numRecords", file.rows},
-                {"minValues", Json::object()},
-                {"maxValues", Json::object()},
-                {"nullCount", Json::object()}};
+  Json nulls = Json::object();
+  // As text, since Json would round a decimal.
+  std::vector<std::string> lower;
+  std::vector<std::string> upper;
+  bool is_bounded = true;
   for (const auto& [name, column] : file.stats) {
     const auto field = layout.schema->GetFieldByName(name);
-    if (!field || column.nulls < 0 ||
-        std::ranges::count(layout.partitions, name, &PartitionField::column) > 0)
+    if (!field || std::ranges::count(layout.partitions, name, &PartitionField::column) > 0)
       continue;
-    stats["nullCount"][name] = column.nulls;
-    Json min = WriteBound(column.min, *field->type(), Bound::kLower);
-    Json max = WriteBound(column.max, *field->type(), Bound::kUpper);
-    if (min.is_null() || max.is_null()) continue;
-    stats["minValues"][name] = std::move(min);
-    stats["maxValues"][name] = std::move(max);
+    if (column.nulls >= 0) nulls[name] = column.nulls;
+    if (column.nulls == file.rows) continue;
+    const std::string min = WriteBound(column.min, *field->type(), Bound::kLower);
+    const std::string max = WriteBound(column.max, *field->type(), Bound::kUpper);
+    is_bounded = is_bounded && column.nulls >= 0 && !min.empty() && !max.empty();
+    lower.push_back(Dump(name) + ':' + min);
+    upper.push_back(Dump(name) + ':' + max);
   }
-  return Dump(stats);
+  const std::string bounds = is_bounded ? fmt::format(R"("minValues":{{{}}},"maxValues":{{{}}},)",
+                                                      Join(lower, ","), Join(upper, ","))
+                                        : "";
+  return fmt::format(R"({{"numRecords":{},{}"nullCount":{}}})", file.rows, bounds, Dump(nulls));
 }
 
 /// Statistics are optional, so any that cannot be read count as none.
