@@ -279,7 +279,8 @@ def test_filtered_reads_find_every_row_and_skip_other_files(table: Table) -> Non
     dataset = table.open().to_pyarrow_dataset()
     for name, value in rows[0].items():
         assert dataset.to_table(filter=pc.field(name) == value).to_pylist() == [rows[0]]
-        literal = value if name == "flag" else f"'{value}'"
+        text = f"{value:f}" if isinstance(value, Decimal) else value
+        literal = text if name == "flag" else f"'{text}'"
         assert table.ids_where(f'"{name}" = {literal}') == [1]
         if name != "id":
             assert dataset.count_rows(filter=pc.field(name).is_null()) == 3
