@@ -38,6 +38,7 @@ Result<ExitStatus> RunTableCommand(const Arguments& arguments, Verb verb) {
     HR_TRY(recipe.Set(set));
   }
   HR_ASSIGN(request.settings, recipe.Resolve());
+  request.settings.form = Setting::Form::kMap;
   HR_TRY(module->RunTableCommand(request));
   return ExitStatus::kSuccess;
 }
@@ -70,7 +71,7 @@ void AddTableCommand(CLI::App& app, Action& action) {
   add("preview", Verb::kPreview, "Show some of its rows")
       .add_option("--limit", request.limit, "At most this many (default: 20)")
       ->type_name("ROWS")
-      ->check(CLI::NonNegativeNumber);
+      ->check(CLI::Range(0, INT32_MAX).description(""));
 
   CLI::App& ddl =
       add("ddl", Verb::kDdl,

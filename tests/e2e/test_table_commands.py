@@ -95,9 +95,9 @@ def ddl(headrace, table, *arguments):
 
 
 def test_ddl_declares_each_format(headrace):
+    headrace.write("in.jsonl", jsonl([{"id": 1, "at": {"x": [1.5]}, "day": "it's"}]))
     for kind in KINDS:
-        rows = [{"id": 1, "at": {"x": [1.5]}, "day": "it's"}]
-        feed(headrace, f"{kind}:{kind}", rows if kind == KINDS[0] else [], "--partition-by", "day")
+        feed(headrace, f"{kind}:{kind}", [], "--key", "id", "--partition-by", "day")
     assert ddl(headrace, "delta:delta") == (
         "CREATE EXTERNAL TABLE `delta` (\n"
         "  `id` BIGINT,\n  `at` STRUCT<`x`:ARRAY<DOUBLE>>,\n  `day` STRING\n)\n"

@@ -8,7 +8,17 @@ import deltalake
 import pyarrow as pa
 import pytest
 
-from tests.e2e.harness import BAD_USAGE, DONE, FAILED, finish, jsonl, numbered, udf, wait_until
+from tests.e2e.harness import (
+    BAD_USAGE,
+    DEAD_LETTERS,
+    DONE,
+    FAILED,
+    finish,
+    jsonl,
+    numbered,
+    udf,
+    wait_until,
+)
 from tests.e2e.lake import KINDS, in_order, read_table
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -162,6 +172,16 @@ def test_an_expired_commit_stops_the_run(headrace, kind):
             headrace, f"{kind}:t", numbered(1, 1, v=v), "--key", "id", "--set", "sink.retention=1ms"
         )
     headrace.run(f"{kind}:t", "out/", "--to-format", "jsonl").expect(FAILED, "expired")
+
+
+def test_a_row_that_code_failed_on_can_be_replayed(headrace):
+    feed(headrace, "delta:t", numbered(1, 3))
+    headrace.write("udf.js", udf("if (r.id === 2) throw new Error('not yet');"))
+    headrace.run("delta:t", "out/", "--to-format", "jsonl", "--step", "udf.js").expect(DEAD_LETTERS)
+    headrace("dead-letters", "replay").expect(DEAD_LETTERS)
+    headrace.write("udf.js", udf(""))
+    headrace("dead-letters", "replay").expect(DONE)
+    assert headrace.ids("out") == [1, 3, 2]
 
 
 def test_a_moved_table_is_not_new(headrace):

@@ -191,7 +191,11 @@ Status DeclareTable(const Table& table, const TableRequest& request) {
   if (table.id != log.store()->uri())
     return BadUsage("it is already in a catalog").Hint("point the engine at that catalog");
   const TableLayout& layout = log.current().layout;
-  ExternalTable external{request.format, log.store()->uri(), FileSchema(log, layout)};
+  arrow::FieldVector fields = FileSchema(log, layout)->fields();
+  for (const auto& [name, text] : log.MetaConstants({})) {
+    fields.insert(fields.end() - layout.schema->num_fields(), arrow::field(name, arrow::utf8()));
+  }
+  ExternalTable external{request.format, log.store()->uri(), arrow::schema(std::move(fields))};
   if (request.format != "hudi" || layout.partitions.empty()) return PrintDdl(external, request);
   for (const PartitionField& field : layout.partitions)
     external.partition_columns.push_back(field.column);
