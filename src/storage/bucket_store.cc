@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -10,6 +12,11 @@
 namespace headrace {
 namespace {
 
+constexpr uint64_t kBlockBytes = uint64_t{1} << 20;
+constexpr uint64_t kLargeReadBytes = 4 * kBlockBytes;
+
+/// Parquet is read a page of each column at a time, which would be a request each. So small reads
+/// fetch whole blocks, and those are kept on disk.
 class ObjectFile final : public StoredFile {
  public:
   ObjectFile(Bucket& bucket, StoredEntry entry) : bucket_(bucket), entry_(std::move(entry)) {}
@@ -19,13 +26,40 @@ class ObjectFile final : public StoredFile {
 
   Status ReadAt(std::span<char> into, uint64_t offset) override {
     if (into.empty()) return {};
+    if (into.size() >= std::min(kLargeReadBytes, size())) return Fetch(into, offset);
+    for (uint64_t block = offset / kBlockBytes; block * kBlockBytes < offset + into.size(); ++block)
+      HR_TRY(Keep(block));
+    HR_ASSIGN(const size_t count, copy_.ReadAt(into, offset));
+    return count == into.size() ? Status() : bucket_.Fault("read", entry_.path, "it ends too soon");
+  }
+
+ private:
+  Status Fetch(std::span<char> into, uint64_t offset) {
     HR_ASSIGN(const bool is_same, bucket_.GetRange(entry_, into, offset));
     return is_same ? Status() : bucket_.Fault("read", entry_.path, "it changed while it was read");
   }
 
- private:
+  Status Keep(uint64_t block) {
+    if (const std::scoped_lock lock(mutex_); kept_.contains(block)) return {};
+    const uint64_t offset = block * kBlockBytes;
+    std::string bytes(std::min(kBlockBytes, size() - offset), '\0');
+    HR_TRY(Fetch(bytes, offset));
+    const std::scoped_lock lock(mutex_);
+    if (!copy_.is_open()) {
+      HR_ASSIGN(copy_, File::Temporary());
+    }
+    if (lseek(copy_.fd(), static_cast<off_t>(offset), SEEK_SET) < 0)
+      return SystemError("write", copy_.name());
+    HR_TRY(copy_.Write(bytes));
+    kept_.insert(block);
+    return {};
+  }
+
   Bucket& bucket_;
   StoredEntry entry_;
+  std::mutex mutex_;  // Guards writing these:
+  File copy_;
+  std::set<uint64_t> kept_;
 };
 
 /// Gathers the content on disk, from where a failed request can be sent again.
@@ -96,7 +130,8 @@ class BucketStore final : public Store {
                                         const Listing& listing) override {
     const std::string prefix =
         prefix_ + folder + (folder.empty() || folder.ends_with('/') ? "" : "/");
-    const std::string after = listing.after.empty() ? "" : prefix_ + listing.after;
+    // SeaweedFS lists nothing when it is asked to start after the prefix itself.
+    const std::string after = prefix_ + listing.after > prefix ? prefix_ + listing.after : "";
     HR_ASSIGN(std::vector<StoredEntry> entries, bucket_.List(prefix, {listing.recursive, after}));
     // Consoles and Hadoop mark folders with empty objects.
     std::erase_if(entries, [&](const StoredEntry& entry) {

@@ -9,6 +9,7 @@ import re
 import signal
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -79,6 +80,12 @@ def test_sources_are_objects_prefixes_and_globs(headrace, bucket):
         result = headrace.run(bucket.url(wanted), "-").expect(DONE)
         assert [record["id"] for record in result.records] == expected, wanted
     headrace.run(bucket.url("absent.jsonl"), "-").expect(BAD_USAGE, bucket.url("absent.jsonl"))
+
+
+def test_listing_of_many_pages(headrace, bucket):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: bucket.write(f"in/{i:04}.jsonl", jsonl([{"id": i}])), ids(1, 1100)))
+    assert headrace.run(bucket.url("in/???0.*"), "-").expect(DONE).counts.out == 110
 
 
 def test_archives_and_parquet_are_read(headrace, bucket):
@@ -267,7 +274,8 @@ def test_server_that_ignores_conditions_is_refused(headrace, bucket):
 @pytest.mark.parametrize("scheme", ["s3", "gs"])
 def test_server_that_is_down_stops_the_run(headrace, scheme):
     headrace.write("in.jsonl", jsonl(numbered(1, 2)))
-    result = headrace.run("in.jsonl", f"{scheme}://lake/out/", env={"AWS_MAX_ATTEMPTS": "2"})
+    impatient = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "2"}
+    result = headrace.run("in.jsonl", f"{scheme}://lake/out/", env=impatient)
     result.expect(FAILED, f"{scheme}://lake/out/")
     assert headrace.dead_letters() == []
 
@@ -323,6 +331,22 @@ def test_tables(headrace, bucket, kind):
     expected = numbered(1, 2, version=1, region="eu") + numbered(3, 5, version=2, region="us")
     assert read_table(kind, bucket, headrace.folder / "copy") == expected
     assert lake.in_order(headrace.run(table, "-").expect(DONE).records) == expected
+
+
+@pytest.mark.parametrize("kind", lake.KINDS)
+def test_table_with_a_long_history_and_large_files(headrace, bucket, kind):
+    """Listings then start in the middle of the log, and files are read in blocks."""
+    rng = random.Random(1)
+    rows = [{"id": i, "noise": rng.randbytes(1000).hex()} for i in range(3000)]
+    command = ["in", f"{kind}:{bucket.url('table')}", "--key", "id"]
+    headrace.write("in/1.jsonl", jsonl(rows))
+    headrace.run(*command).expect(DONE)
+    rows[1500]["noise"] = "quiet"
+    rows += numbered(3000, 3109, noise="")
+    headrace.write("in/2.jsonl", jsonl([rows[1500], *rows[3000:]]))
+    headrace.run(*command, "--commit-every", 1, "--set", "sink.retention=1ms").expect(DONE)
+    assert headrace.run(*command, "--state", "other").expect(DONE).counts.read == 0
+    assert read_table(kind, bucket, headrace.folder / "copy") == rows
 
 
 @pytest.mark.parametrize("kind", lake.KINDS)
