@@ -14,6 +14,7 @@ namespace headrace {
 class Bytes {
  public:
   size_t size() const { return size_; }
+  std::string_view view() const { return {data_.get(), size_}; }
   template <typename T>
   T At(size_t index) const {
     T value;

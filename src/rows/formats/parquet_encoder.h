@@ -2,6 +2,7 @@
 
 #include <arrow/io/type_fwd.h>
 
+#include <functional>
 #include <map>
 
 #include "formats/format.h"
@@ -9,9 +10,6 @@
 
 namespace parquet {
 class FileMetaData;
-namespace arrow {
-class FileWriter;
-}
 }  // namespace parquet
 
 namespace headrace {
@@ -28,11 +26,15 @@ struct ParquetSettings {
   std::map<std::string, std::string> footer{};
 };
 
-/// Encodes one Parquet file, choosing each column's encoding by its first values. Its methods throw
-/// what Parquet's library does.
+/// Encodes one Parquet file. Parquet's library writes the schema, the page headers and the footer.
+/// The pages are ours, since the library's writer takes twice as long over levels, dictionaries and
+/// bounds. Its methods throw what that library does.
 class ParquetEncoder {
  public:
-  ParquetEncoder(std::shared_ptr<arrow::io::OutputStream> output, SchemaPtr schema, ParquetSettings settings);
+  /// `schema` has the types of PlainSchema but no empty struct, and perhaps dictionaries of text
+  /// with int8 codes.
+  ParquetEncoder(std::shared_ptr<arrow::io::OutputStream> output, SchemaPtr schema,
+                 ParquetSettings settings);
   ~ParquetEncoder();
 
   /// `rows` has exactly the schema.
@@ -40,15 +42,20 @@ class ParquetEncoder {
   Result<std::shared_ptr<parquet::FileMetaData>> Finish();
 
  private:
-  Status OpenWriter();
-  Status Encode(const arrow::RecordBatch& batch);
+  class Chunk;
+  struct Library;
+
+  Status Start();
+  Status ForEachColumn(const std::function<Status(int)>& work) const;
+  Status Encode(const arrow::RecordBatch& rows);
+  Status EndRowGroup();
 
   std::shared_ptr<arrow::io::OutputStream> output_;
   SchemaPtr schema_;
   ParquetSettings settings_;
-  arrow::RecordBatchVector sample_;
-  size_t sample_bytes_ = 0;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  std::unique_ptr<Library> library_;
+  /// The leaves of each top-level column.
+  std::vector<std::vector<Chunk>> chunks_;
   uint64_t group_bytes_ = 0;
   int64_t group_rows_ = 0;
 };
