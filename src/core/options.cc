@@ -31,7 +31,7 @@ constexpr auto kSizeUnits = std::to_array<Unit>({
     {"gib", 1 << 30},
 });
 constexpr auto kDurationUnits =
-    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}});
+    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}});
 
 std::optional<uint64_t> ParseQuantity(std::string_view text, std::span<const Unit> units) {
   double amount = 0;
@@ -159,6 +159,8 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
                                           .place = settings.place,
                                           .base = settings.base};
     if (!value.given && option.default_value.empty()) continue;
+    // In lower case a misplaced secret would not be masked.
+    const std::string written = value.setting.text;
     if (option.type == OptionType::kChoice || option.type == OptionType::kBoolean) {
       value.setting.text = Lowercase(value.setting.text);
     }
@@ -168,7 +170,7 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     if (!number) {
       const bool is_text = value.setting.form == Form::kText && !is_secret;
       return BadUsage("`{}` of {} must be {}{}", option.name, owner, DescribeValues(option),
-                      is_text ? ", not `" + value.setting.text + "`" : "")
+                      is_text ? ", not `" + written + "`" : "")
           .At(value.setting.place)
           .Hint("{}", option.help);
     }
