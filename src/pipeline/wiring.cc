@@ -44,8 +44,9 @@ Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
 Result<Wiring::End> Wiring::CheckColumnsForSink(End rows) {
   if (rows.shape != Shape::kRows || unchecked_step_.empty()) return rows;
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  return Attach(rows,
-                module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, "")));
+  auto check = module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, ""));
+  HR_TRY(Introduce(*check, rows));
+  return Attach(rows, std::move(check));
 }
 
 Status Wiring::DeclareSchema(const Setting& schema) {
@@ -61,9 +62,9 @@ Status Wiring::AddStep(std::unique_ptr<Step> step, const Setting* columns) {
   HR_TRY(Introduce(*step, end_));
   HR_ASSIGN(end_, Convert(end_, step->input_shape()));
   const std::string name = step->name();
-  if (!columns_for_sink_.empty()) unchecked_step_ = name;
   for (std::string& column : step->columns_for_sink())
     columns_for_sink_.push_back(std::move(column));
+  if (!columns_for_sink_.empty()) unchecked_step_ = name;
   end_ = Attach(end_, std::move(step));
   if (columns != nullptr) {
     HR_ASSIGN(const RowsModule* module, RowsModule::Load());

@@ -5,6 +5,6 @@ rows_library(net
 
 rows_library(rows-builtins
   SOURCES array_step.cc embed.cc explode.cc flatten.cc json_view.cc mask.cc nested.cc parse_json.cc
-          select.cc
+          required_columns.cc select.cc
           cdc/cdc_step.cc cdc/change_reader.cc cdc/order.cc cdc/placeholders.cc cdc/values.cc
   USES external::sodium)

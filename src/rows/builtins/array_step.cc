@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "core/text.h"
-#include "rows/builtins/builtins.h"
 #include "rows/builtins/nested.h"
 
 namespace headrace {
@@ -35,42 +34,6 @@ Result<StructPtr> RemoveFailed(const StructPtr& rows, StepOutput& output) {
   HR_ASSIGN(const ArrayPtr rest, TakeRows(*rows, kept));
   return AsStruct(rest);
 }
-
-class RequiredColumnsWorker final : public StepWorker {
- public:
-  RequiredColumnsWorker(std::vector<std::string> columns, std::string owner)
-      : columns_(std::move(columns)), owner_(std::move(owner)) {}
-
-  Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
-    if (!input.rows) return {};
-    const arrow::Schema& schema = *input.rows->batch()->schema();
-    for (const std::string& column : columns_) {
-      if (!schema.GetAllFieldIndices(column).empty()) continue;
-      return BadUsage("the step {} loses the column `{}`, which the sink needs to apply changes",
-                      owner_, column)
-          .Hint("keep {} in every step after cdc", Join(columns_, ", "));
-    }
-    PassAll(input, output);
-    return {};
-  }
-
- private:
-  std::vector<std::string> columns_;
-  std::string owner_;
-};
-
-class RequiredColumnsStep final : public BuiltinStep {
- public:
-  RequiredColumnsStep(std::vector<std::string> columns, const std::string& owner)
-      : BuiltinStep(owner, {}, {}), columns_(std::move(columns)) {}
-
-  Result<std::unique_ptr<StepWorker>> NewWorker() override {
-    return std::make_unique<RequiredColumnsWorker>(columns_, name());
-  }
-
- private:
-  std::vector<std::string> columns_;
-};
 
 }  // namespace
 
@@ -112,13 +75,6 @@ Status ArrayWorker::Process(const Records& input, StepOutput& output, const Puls
   output.records =
       ToRecords(arrow::RecordBatch::Make(output_schema_, result->length(), result->fields()));
   return {};
-}
-
-
-
-std::unique_ptr<Step> NewRequiredColumnsStep(std::vector<std::string> columns,
-                                             const std::string& owner) {
-  return std::make_unique<RequiredColumnsStep>(std::move(columns), owner);
 }
 
 }  // namespace headrace

@@ -61,6 +61,4 @@ class ArrayWorker : public StepWorker {
   SchemaPtr output_schema_;
 };
 
-
-
 }  // namespace headrace

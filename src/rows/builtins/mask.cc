@@ -195,7 +195,8 @@ class MaskWorker final : public ArrayWorker {
     scratch_.clear();
     AppendJson(values, index, scratch_);
     // One fraction in a column makes doubles of its whole numbers, whose hashes must not change.
-    if (arrow::is_floating(values.type_id()) && scratch_.ends_with(".0")) scratch_.resize(scratch_.size() - 2);
+    if (arrow::is_floating(values.type_id()) && scratch_.ends_with(".0"))
+      scratch_.resize(scratch_.size() - 2);
     const JsonView json(scratch_);
     if (scratch_.find('\\') == std::string::npos) return json.unquoted();
     if (std::optional<std::string> text = json.Unescaped()) scratch_ = std::move(*text);

@@ -13,15 +13,25 @@ namespace headrace {
 namespace {
 
 constexpr auto kOptions = std::to_array<Option>({
-    {.name = "keep", .type = OptionType::kTextList, .help = "Only these columns, in this order. A dotted path makes a column of a nested field."},
-    {.name = "drop", .type = OptionType::kTextList, .help = "Then removes these columns or nested fields."},
-    {.name = "rename", .type = OptionType::kTextMap, .help = "Then renames columns, as `old: new`."},
-    {.name = "cast", .type = OptionType::kNested, .help = "Then changes types, as `column: type`. A value that does not fit exactly is a dead letter."},
+    {.name = "keep",
+     .type = OptionType::kTextList,
+     .help = "Only these columns, in this order. A dotted path makes a column of a nested field."},
+    {.name = "drop",
+     .type = OptionType::kTextList,
+     .help = "Then removes these columns or nested fields."},
+    {.name = "rename",
+     .type = OptionType::kTextMap,
+     .help = "Then renames columns, as `old: new`."},
+    {.name = "cast",
+     .type = OptionType::kNested,
+     .help = "Then changes types, as `column: type`. A value that does not fit exactly is a dead "
+             "letter."},
 });
 
 class SelectWorker final : public ArrayWorker {
  public:
-  SelectWorker(const Options& options, SchemaPtr casts) : options_(options), casts_(std::move(casts)) {}
+  SelectWorker(const Options& options, SchemaPtr casts)
+      : options_(options), casts_(std::move(casts)) {}
 
  private:
   Status Bind(const arrow::DataType& /*row*/) override {
@@ -34,10 +44,14 @@ class SelectWorker final : public ArrayWorker {
     HR_ASSIGN(result, Drop(result));
     HR_ASSIGN(const arrow::FieldVector fields, Renamed(*result->type()));
     HR_ASSIGN(result, RenameUnchanged(result, fields));
-    if (!casts_) return std::make_shared<arrow::StructArray>(arrow::struct_(fields), rows->length(), result->fields());
+    if (!casts_)
+      return std::make_shared<arrow::StructArray>(arrow::struct_(fields), rows->length(),
+                                                  result->fields());
     if (!cast_) HR_TRY(PlanCasts(fields));
     StepOutput cast;
-    HR_TRY(cast_->Process(ToRecords(arrow::RecordBatch::Make(arrow::schema(fields), rows->length(), result->fields())), cast, pulse));
+    HR_TRY(cast_->Process(ToRecords(arrow::RecordBatch::Make(arrow::schema(fields), rows->length(),
+                                                             result->fields())),
+                          cast, pulse));
     output.parents = std::move(cast.parents);
     output.failures = std::move(cast.failures);
     return FromArrow(cast.records.rows->batch()->ToStructArray());
@@ -69,7 +83,8 @@ class SelectWorker final : public ArrayWorker {
       HR_ASSIGN(const std::vector<FoundField> found, FindFields(*rows->type(), path, place));
       // From the last, so that the routes of the others still hold.
       for (const FoundField& field : std::views::reverse(found)) {
-        if (field.key && field.type->id() == arrow::Type::MAP) return BadUsage("`{}` is a key of a map, which only a sql step can drop", path).At(place);
+        if (field.key && field.type->id() == arrow::Type::MAP)
+          return BadUsage("`{}` is a key of a map, which only a sql step can drop", path).At(place);
         if (field.key) continue;
         HR_ASSIGN(rows, Replace(rows, field.route, nullptr));
         if (!rows) return BadUsage("select would drop every column").At(place);
@@ -86,16 +101,20 @@ class SelectWorker final : public ArrayWorker {
     }
     std::set<std::string> names;
     for (const auto& field : fields) {
-      if (!names.insert(field->name()).second) return BadUsage("select would make two columns called `{}`", field->name()).At(options_.PlaceOf("rename"));
+      if (!names.insert(field->name()).second)
+        return BadUsage("select would make two columns called `{}`", field->name())
+            .At(options_.PlaceOf("rename"));
     }
     return fields;
   }
 
   /// Has cdc's list of the columns that a change lacks follow their new names.
-  Result<StructPtr> RenameUnchanged(const StructPtr& rows, const arrow::FieldVector& renamed) const {
+  Result<StructPtr> RenameUnchanged(const StructPtr& rows,
+                                    const arrow::FieldVector& renamed) const {
     const arrow::StructType& row = *rows->struct_type();
     const int index = row.GetFieldIndex(std::string(kCdcUnchanged));
-    if (index < 0 || !options_.Has("rename") || row.field(index)->type()->id() != arrow::Type::LIST) return rows;
+    if (index < 0 || !options_.Has("rename") || row.field(index)->type()->id() != arrow::Type::LIST)
+      return rows;
     const std::array route{index, 0};
     HR_ASSIGN(const ArrayPtr items, DescendantOf(rows, route));
     const arrow::BinaryArray* names = AsBytes(*items);
@@ -122,10 +141,13 @@ class SelectWorker final : public ArrayWorker {
     return {};
   }
 
-  static Result<int> FindColumn(const arrow::DataType& row, const std::string& name, const Place& place) {
+  static Result<int> FindColumn(const arrow::DataType& row, const std::string& name,
+                                const Place& place) {
     HR_ASSIGN(const FoundField found, FindField(row, name, place));
     if (found.route.size() == 1 && !found.key) return found.route[0];
-    return BadUsage("`{}` is a nested field, not a column", name).At(place).Hint("`keep` or `flatten` makes a column of it");
+    return BadUsage("`{}` is a nested field, not a column", name)
+        .At(place)
+        .Hint("`keep` or `flatten` makes a column of it");
   }
 
   const Options& options_;
@@ -136,9 +158,12 @@ class SelectWorker final : public ArrayWorker {
 
 class SelectStep final : public BuiltinStep {
  public:
-  SelectStep(const Options& options, SchemaPtr casts) : BuiltinStep("select", kOptions, options), casts_(std::move(casts)) {}
+  SelectStep(const Options& options, SchemaPtr casts)
+      : BuiltinStep("select", kOptions, options), casts_(std::move(casts)) {}
 
-  Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<SelectWorker>(options(), casts_); }
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    return std::make_unique<SelectWorker>(options(), casts_);
+  }
 
  private:
   SchemaPtr casts_;
@@ -154,6 +179,8 @@ Result<std::unique_ptr<Step>> Make(const Options& options) {
 
 }  // namespace
 
-Component<Step> SelectComponent() { return {"select", "Keeps, drops, renames and casts columns.", kOptions, Make}; }
+Component<Step> SelectComponent() {
+  return {"select", "Keeps, drops, renames and casts columns.", kOptions, Make};
+}
 
 }  // namespace headrace

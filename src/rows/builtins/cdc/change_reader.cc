@@ -147,7 +147,8 @@ Result<JsonView> ChangeReader::Decode(JsonView row, JsonView before, JsonView sc
     if (schema.is_object()) {
       drafts.decoded.clear();
       const ConnectSchema& declared = RowSchema(schema);
-      if (declared.type() && std::ranges::count(row_types_, declared.type()) == 0) row_types_.push_back(declared.type());
+      if (declared.type() && std::ranges::count(row_types_, declared.type()) == 0)
+        row_types_.push_back(declared.type());
       HR_TRY(declared.AppendDecoded(row, drafts.decoded));
       row = JsonView(drafts.decoded);
     }

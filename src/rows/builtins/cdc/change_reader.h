@@ -25,7 +25,7 @@ class ChangeReader {
   /// The columns whose values the event lacks, as the items of a JSON list.
   const std::string& unchanged() const { return unchanged_; }
 
- /// The columns that schemas have declared since the last call, as a struct, or null. The first
+  /// The columns that schemas have declared since the last call, as a struct, or null. The first
   /// declaration of each counts, as it does for whoever infers types from the rows.
   TypePtr TakeRowType();
 

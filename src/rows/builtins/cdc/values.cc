@@ -195,7 +195,8 @@ bool ConnectSchema::ReadEncoding(JsonView schema) {
   if (kind_ == Kind::kDecimal) {
     const JsonView parameters = schema["parameters"];
     scale_ = parameters["scale"].Integer().value_or(INT64_MAX);
-    type_ = DecimalType(parameters["connect.decimal.precision"].Integer().value_or(kMaxDecimalDigits), scale_);
+    type_ = DecimalType(
+        parameters["connect.decimal.precision"].Integer().value_or(kMaxDecimalDigits), scale_);
   } else if (kind_ == Kind::kVariableDecimal) {
     type_ = DecimalType(kMaxDecimalDigits, kVariableScale);
   } else if (kind_ == Kind::kDate) {
