@@ -16,6 +16,7 @@ Result<ExitStatus> Check(PipelineFlags flags) {
   }
   HR_ASSIGN(const Recipe recipe, flags.ToRecipe());
   HR_ASSIGN(const Pipeline pipeline, BuildPipeline(recipe, Components()));
+  HR_TRY(pipeline.source->RequireInput());
 
   std::string report;
   for (const auto& step : pipeline.steps) {

@@ -38,6 +38,9 @@ class Source {
   /// Finds the mistakes that need no checkpoint to find, before any sink is touched.
   virtual Status Check(const std::vector<LocalOutput>& /*outputs*/) { return {}; }
 
+  /// Follows Check, for a pipeline that has read nothing: it is a mistake if there is no input.
+  virtual Status RequireInput() const { return {}; }
+
   /// Known after Check.
   virtual Shape shape() const { return Shape::kMessages; }
   /// The user's declaration of its columns, if any.

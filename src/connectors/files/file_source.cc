@@ -77,6 +77,13 @@ class FileSource final : public Source {
     return {};
   }
 
+  Status RequireInput() const override {
+    std::error_code ignored;
+    const fs::path path = options_.Path("path");
+    if (is_stream_ || !files_.empty() || fs::is_directory(path, ignored)) return {};
+    return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
+  }
+
   Shape shape() const override { return shape_; }
 
   const Setting* declared_schema() const override {
@@ -87,12 +94,8 @@ class FileSource final : public Source {
     resumable_ = start.resumable;
     quiet_ = start.quiet;
     if (is_stream_) return OpenStream(start.may_reopen);
-    std::error_code ignored;
     // A glob that has matched before may be watching a drop folder, which is now empty.
-    const fs::path path = options_.Path("path");
-    if (files_.empty() && start.furthest.empty() && !fs::is_directory(path, ignored)) {
-      return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
-    }
+    if (start.furthest.empty()) HR_TRY(RequireInput());
     reader_.reset();
     waiting_.clear();
     taken_splits_.clear();
