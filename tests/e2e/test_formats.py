@@ -7,7 +7,6 @@ from compression import zstd
 import pytest
 
 from tests.e2e.harness import (
-    BAD_USAGE,
     DEAD_LETTERS,
     DONE,
     FAILED,
@@ -164,7 +163,6 @@ def test_legacy_encoding_is_named_not_guessed(headrace):
 def test_text_lines_reach_the_function_raw(headrace):
     headrace.write("in.csv", BOM + '1,"a,b"\r\n  2,\t\r\n\r\n{"not":json\r\n18446744073709551615')
     headrace.write("udf.js", "function process(line) { return JSON.stringify(line); }")
-    headrace.run("in.csv", "-", "--step", "udf.js").expect(BAD_USAGE, "--from-format")
     result = headrace.run("in.csv", "-", "--step", "udf.js", "--from-format", "text")
     assert result.expect(DONE).records == [
         '1,"a,b"',

@@ -97,10 +97,10 @@ class FakeSource final : public Source {
       Batch batch{.split = std::string(split), .split_name = std::string(split)};
       uint64_t& number = positions_[batch.split].records;
       const size_t size = std::min<size_t>(max_records, 1 + (number % 3));
-      while (batch.records() < size && number < outside_.records_per_split)
+      while (batch.size() < size && number < outside_.records_per_split)
         HR_TRY(AddRecord(++number, batch));
       batch.end = Position{number};
-      if (batch.records() > 0) return std::optional(std::move(batch));
+      if (batch.size() > 0) return std::optional(std::move(batch));
     }
     return std::nullopt;
   }
@@ -131,7 +131,7 @@ class FakeSource final : public Source {
       return {};
     }
     batch.origins.push_back({number});
-    return batch.messages.Append(text);
+    return batch.records.messages.Append(text);
   }
 
   Outside& outside_;
@@ -148,7 +148,7 @@ class FakeStep final : public Step {
   const std::string& name() const override { return name_; }
   const std::string& version() const override { return name_; }
   bool is_serial() const override { return is_serial_; }
-  Texts Describe() const override { return {}; }
+  Shape input_shape() const override { return Shape::kMessages; }
   Result<std::unique_ptr<StepWorker>> NewWorker() override {
     return std::make_unique<Worker>(hook_);
   }
@@ -158,13 +158,14 @@ class FakeStep final : public Step {
    public:
     explicit Worker(Hook hook) : hook_(std::move(hook)) {}
 
-    Status Process(const Messages& input, StepOutput& output, const Pulse& pulse) override {
+    Status Process(const Records& records, StepOutput& output, const Pulse& pulse) override {
+      const Messages& input = records.messages;
       HR_TRY(hook_(input));
       for (uint32_t& row = output.done; row < input.size(); ++row) {
         if (FailsInStep(NumberOf(input[row]))) {
           output.failures.push_back({row, Failed("thrown")});
         } else if (!IsDropped(NumberOf(input[row]))) {
-          HR_TRY(output.messages.Append(input[row]));
+          HR_TRY(output.records.messages.Append(input[row]));
           output.parents.push_back(row);
         }
       }
@@ -198,7 +199,8 @@ class FakeSink final : public Sink {
     return kind_ == kTable ? outside_.table_progress : SinkProgress();
   }
 
-  Result<Encoded> Encode(const Messages& messages, size_t first_row) override {
+  Result<Encoded> Encode(const Records& records, size_t first_row) override {
+    const Messages& messages = records.messages;
     HR_TRY(MayFail("Encode"));
     Encoded encoded;
     Texts accepted;
@@ -320,8 +322,9 @@ class Deployment {
     HR_ASSIGN(const auto ids, catalog->FindLetters({}));
     std::multiset<std::string> letters;
     HR_TRY(catalog->ReadLetters(ids, [&](DeadLetter& letter) {
-      EXPECT_EQ(letter.attempts, 1U) << letter.original;
-      for (const std::string& sink : letter.sinks) letters.insert(Letter(letter.original, sink));
+      EXPECT_EQ(letter.attempts, 1U) << letter.original.text;
+      for (const std::string& sink : letter.sinks)
+        letters.insert(Letter(letter.original.text, sink));
       return Status();
     }));
     return letters;

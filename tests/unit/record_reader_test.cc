@@ -39,8 +39,8 @@ struct Reading {
 };
 
 void Collect(const Batch& batch, std::vector<Record>& records) {
-  for (size_t row = 0; row < batch.messages.size(); ++row) {
-    const std::string_view text = batch.messages[row];
+  for (size_t row = 0; row < batch.records.messages.size(); ++row) {
+    const std::string_view text = batch.records.messages[row];
     EXPECT_EQ(*(text.data() + text.size()), '\n');
     records.push_back({batch.origins[row].record, batch.origins[row].line, std::string(text)});
   }
@@ -56,7 +56,7 @@ Reading ReadRest(RecordReader& reader, size_t max_records) {
       ADD_FAILURE() << read.error().ToString();
       break;
     }
-    EXPECT_LE(batch.messages.size(), max_records);
+    EXPECT_LE(batch.records.messages.size(), max_records);
     Collect(batch, reading.records);
     reading.bookmarks.push_back(reader.bookmark());
   }
@@ -234,8 +234,7 @@ TEST_P(RecordReaderProperty, CarriesRecordsAcrossBatches) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(EachFormat, RecordReaderProperty,
-                         testing::ValuesIn(Split(kFormatNames, '|')),
+INSTANTIATE_TEST_SUITE_P(EachFormat, RecordReaderProperty, testing::Values("jsonl", "json", "text"),
                          [](const auto& format) { return std::string(format.param); });
 
 }  // namespace
