@@ -60,7 +60,13 @@ Status Committer::TakeBack() {
 }
 
 std::string Committer::LearnerKey(size_t step) const {
-  return fmt::format("{} {}", step, pipeline_.steps[step]->name());
+  // Other steps can come and go without changing it.
+  const std::string& name = pipeline_.steps[step]->name();
+  const auto is_alike = [&](const auto& other) {
+    return other->learner() && other->name() == name;
+  };
+  const auto earlier = std::span(pipeline_.steps).first(step);
+  return fmt::format("{} {}", std::ranges::count_if(earlier, is_alike), name);
 }
 
 Status Committer::RestoreLearner(size_t step) {

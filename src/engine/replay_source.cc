@@ -103,7 +103,8 @@ class ReplaySource final : public Source {
     // What a sink or a schema refused is mended by mending the code. That can be run again unless
     // the record had siblings, which have been delivered.
     const bool was_refused =
-        stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr);
+        stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr ||
+                  steps[*stage]->version().empty());
     if (letter.output.empty() && (was_refused || !stage)) return Birthplace(letter);
     if (stage || letter.step_index < steps.size())
       return pipeline_.InputNode(stage.value_or(letter.step_index));

@@ -44,8 +44,11 @@ Result<Counts> Deliver(Pipeline& pipeline, Committer& committer, const RunObserv
 Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) {
   Committer committer(pipeline);
   HR_TRY(committer.Open());
+  // A set-wide step's result on a sample is no sample of its result.
+  const auto set_wide = std::ranges::find_if(pipeline.steps, &Step::is_set_wide);
   // A guess at the schemas is safe only while everything can be taken back.
   const bool may_guess = pipeline.settings.commit_every == 0 &&
+                         std::ranges::none_of(set_wide, pipeline.steps.end(), &Step::learner) &&
                          std::ranges::none_of(pipeline.sinks, &Sink::shows_writes);
   const bool has_learner = pipeline.has_learner();
   bool has_told = false;

@@ -5,6 +5,7 @@
 #include <emmintrin.h>
 #include <simdutf.h>
 
+#include <cfloat>
 #include <charconv>
 
 #include "core/text.h"
@@ -17,18 +18,29 @@ using arrow::Type;
 
 class OwnedBuffer final : public arrow::Buffer {
  public:
-  OwnedBuffer(std::unique_ptr<char[]> data, size_t size) : Buffer(std::string_view(data.get(), size)), owned_(std::move(data)) {}
+  OwnedBuffer(std::unique_ptr<char[]> data, size_t size)
+      : Buffer(std::string_view(data.get(), size)), owned_(std::move(data)) {}
 
  private:
   std::unique_ptr<char[]> owned_;
 };
 
-bool IsEmptyStruct(const arrow::DataType& type) { return type.id() == Type::STRUCT && type.num_fields() == 0; }
+bool HasMark(const arrow::Field& field, std::string_view key) {
+  return field.HasMetadata() && field.metadata()->Contains(key);
+}
+
+bool IsEmptyStruct(const arrow::DataType& type) {
+  return type.id() == Type::STRUCT && type.num_fields() == 0;
+}
 
 std::optional<bool> ParseBoolean(std::string_view text, bool is_lenient) {
   const std::string word = Lowercase(text);
-  if (word == "true" || (is_lenient && (word == "1" || word == "t" || word == "y" || word == "yes"))) return true;
-  if (word == "false" || (is_lenient && (word == "0" || word == "f" || word == "n" || word == "no"))) return false;
+  if (word == "true" ||
+      (is_lenient && (word == "1" || word == "t" || word == "y" || word == "yes")))
+    return true;
+  if (word == "false" ||
+      (is_lenient && (word == "0" || word == "f" || word == "n" || word == "no")))
+    return false;
   return {};
 }
 
@@ -40,7 +52,8 @@ std::optional<Float> ParseFloat(std::string_view text, bool may_round) {
   const auto [rest, failure] = std::from_chars(text.begin(), text.end(), nearest);
   if (failure != std::errc() || rest != text.end()) return {};
   if (may_round && text.find_first_not_of("-0123456789") != std::string_view::npos) return nearest;
-  return exact && ExactDouble(fmt::to_string(nearest)) == exact ? std::optional(nearest) : std::nullopt;
+  return exact && ExactDouble(fmt::to_string(nearest)) == exact ? std::optional(nearest)
+                                                                : std::nullopt;
 }
 
 std::optional<int32_t> DayOf(const std::optional<Moment>& moment) {
@@ -50,8 +63,11 @@ std::optional<int32_t> DayOf(const std::optional<Moment>& moment) {
 
 std::optional<std::string> FromBase64(std::string_view text) {
   std::string bytes(simdutf::maximal_binary_length_from_base64(text.data(), text.size()), '\0');
-  const simdutf::result decoded = simdutf::base64_to_binary(text.data(), text.size(), bytes.data(), simdutf::base64_default, simdutf::strict);
-  if (decoded.error != simdutf::SUCCESS || simdutf::base64_length_from_binary(decoded.count) != text.size()) return {};
+  const simdutf::result decoded = simdutf::base64_to_binary(
+      text.data(), text.size(), bytes.data(), simdutf::base64_default, simdutf::strict);
+  if (decoded.error != simdutf::SUCCESS ||
+      simdutf::base64_length_from_binary(decoded.count) != text.size())
+    return {};
   bytes.resize(decoded.count);
   return bytes;
 }
@@ -79,10 +95,16 @@ std::shared_ptr<arrow::Buffer> Bytes::TakeBits() {
   Bytes bits;
   bits.expected_ = count / 8;
   for (size_t i = 0; i < count; i += kStep) {
-    bits.AppendValue(static_cast<uint16_t>(_mm_movemask_epi8(_mm_slli_epi16(At<__m128i>(i / kStep), 7))));
+    bits.AppendValue(
+        static_cast<uint16_t>(_mm_movemask_epi8(_mm_slli_epi16(At<__m128i>(i / kStep), 7))));
   }
   size_ = 0;
   return bits.Take();
+}
+
+std::shared_ptr<arrow::Field> MarkedField(std::string name, TypePtr type, std::string_view key) {
+  return arrow::field(std::move(name), std::move(type),
+                      key.empty() ? nullptr : arrow::key_value_metadata({std::string(key)}, {""}));
 }
 
 Column::Column(const arrow::Field& field)
@@ -91,8 +113,10 @@ Column::Column(const arrow::Field& field)
       finished_type_(type_),
       id_(type_->id()),
       is_required_(!field.nullable()),
- is_mixed_(field.HasMetadata() && field.metadata()->Contains(kMixedKey)),
-      has_offsets_(id_ == Type::STRING || id_ == Type::BINARY || id_ == Type::EXTENSION || id_ == Type::LIST || id_ == Type::MAP) {
+      is_mixed_(HasMark(field, kMixedKey)),
+      must_fit_double_(HasMark(field, kFitsDoubleKey)),
+      has_offsets_(id_ == Type::STRING || id_ == Type::BINARY || id_ == Type::EXTENSION ||
+                   id_ == Type::LIST || id_ == Type::MAP) {
   if (has_offsets_) {
     offsets_.AppendValue(0);
   } else if (id_ != Type::STRUCT && id_ != Type::NA) {
@@ -104,7 +128,8 @@ Column::Column(const arrow::Field& field)
     finished.push_back(arrow::field(child->name(), children_.emplace_back(*child).finished_type_));
   }
   successors_.resize(children_.size() + 1, -1);
-  if (id_ == Type::STRUCT) finished_type_ = finished.empty() ? arrow::extension::json() : arrow::struct_(finished);
+  if (id_ == Type::STRUCT)
+    finished_type_ = finished.empty() ? arrow::extension::json() : arrow::struct_(finished);
   if (id_ == Type::LIST) finished_type_ = arrow::list(finished[0]->type());
   if (id_ == Type::MAP) finished_type_ = arrow::map(finished[0]->type(), finished[1]->type());
 }
@@ -112,7 +137,8 @@ Column::Column(const arrow::Field& field)
 int Column::Find(std::string_view name, bool in_any_case) const {
   if (const auto found = indices_.find(name); found != indices_.end()) return found->second;
   if (!in_any_case) return -1;
-  const auto found = std::ranges::find(children_, Lowercase(name), [](const Column& child) { return Lowercase(child.name_); });
+  const auto found = std::ranges::find(children_, Lowercase(name),
+                                       [](const Column& child) { return Lowercase(child.name_); });
   return found == children_.end() ? -1 : static_cast<int>(found - children_.begin());
 }
 
@@ -148,13 +174,16 @@ bool Column::AppendFixed(const std::optional<T>& value) {
 template <typename Integer>
 bool Column::AppendInteger(std::string_view text) {
   const std::optional<arrow::Decimal128> number = ExactDecimal(text, kMaxDecimalDigits, 0);
-  if (!number || *number < std::numeric_limits<Integer>::min() || *number > std::numeric_limits<Integer>::max()) return false;
+  if (!number || *number < std::numeric_limits<Integer>::min() ||
+      *number > std::numeric_limits<Integer>::max())
+    return false;
   return AppendFixed(std::optional(static_cast<Integer>(number->low_bits())));
 }
 
 bool Column::AppendParsed(std::string_view text, bool may_round, DateOrder order) {
   switch (id_) {
     case Type::INT64:
+      if (must_fit_double_ && text.size() > DBL_DIG && !ExactDouble(text)) return false;
       // An inferred column is widened by 1.0, and a declared one takes it.
       return AppendFixed(ExactInt64(text)) || (may_round && AppendInteger<int64_t>(text));
     case Type::INT32:
@@ -189,8 +218,10 @@ bool Column::AppendParsed(std::string_view text, bool may_round, DateOrder order
       const auto& timestamp = static_cast<const arrow::TimestampType&>(*type_);
       const std::optional<Moment> moment = ParseMoment(text, order);
       if (!moment) return false;
-      const bool keeps_its_clock = moment->offset == (timestamp.timezone().empty() ? std::nullopt : std::optional(0));
-      return (may_round || keeps_its_clock) && AppendFixed(moment->Ticks(TicksPerSecond(timestamp.unit())));
+      const bool keeps_its_clock =
+          moment->offset == (timestamp.timezone().empty() ? std::nullopt : std::optional(0));
+      return (may_round || keeps_its_clock) &&
+             AppendFixed(moment->Ticks(TicksPerSecond(timestamp.unit())));
     }
     case Type::TIME64: {
       const std::optional<int64_t> nanos = ParseTimeOfDay(text);
@@ -220,13 +251,15 @@ std::shared_ptr<arrow::ArrayData> Column::Finish(int64_t rows) {
   const int64_t child_rows = has_offsets_ ? items() : rows;
   for (Column& child : children_) data->child_data.push_back(child.Finish(child_rows));
   if (id_ == Type::MAP) {
-    data->child_data = {arrow::ArrayData::Make(finished_type_->field(0)->type(), child_rows, {nullptr}, data->child_data, 0)};
+    data->child_data = {arrow::ArrayData::Make(finished_type_->field(0)->type(), child_rows,
+                                               {nullptr}, data->child_data, 0)};
   }
   data->buffers.push_back(validity_.TakeBits());
   if (id_ == Type::NA) data->null_count = rows;
   if (id_ == Type::NA || data->GetNullCount() == 0) data->buffers[0] = nullptr;
   if (has_offsets_ || IsEmptyStruct(*type_)) data->buffers.push_back(offsets_.Take());
-  if (children_.empty() && id_ != Type::NA) data->buffers.push_back(id_ == Type::BOOL ? values_.TakeBits() : values_.Take());
+  if (children_.empty() && id_ != Type::NA)
+    data->buffers.push_back(id_ == Type::BOOL ? values_.TakeBits() : values_.Take());
   length_ = 0;
   if (has_offsets_) offsets_.AppendValue(0);
   return data;
@@ -236,7 +269,8 @@ BatchPtr FinishBatch(Column& root, int64_t rows, SchemaPtr& schema) {
   arrow::ArrayDataVector columns = std::move(root.Finish(rows)->child_data);
   if (!schema) {
     arrow::FieldVector fields;
-    for (size_t i = 0; i < columns.size(); ++i) fields.push_back(arrow::field(root.children()[i].name(), columns[i]->type));
+    for (size_t i = 0; i < columns.size(); ++i)
+      fields.push_back(arrow::field(root.children()[i].name(), columns[i]->type));
     schema = arrow::schema(std::move(fields));
   }
   return arrow::RecordBatch::Make(schema, rows, std::move(columns));

@@ -51,8 +51,15 @@ inline bool IsNumeric(arrow::Type::type id) {
   return (id >= arrow::Type::UINT8 && id <= arrow::Type::DOUBLE) || id == arrow::Type::DECIMAL128;
 }
 
-/// In the metadata of an inferred text field whose numbers and booleans are kept as text too.
+/// In the metadata of a guessed int64 field whose values a double has held so far. One that it
+/// would not hold is refused, since that decides what the field may widen to in a later run.
+inline constexpr std::string_view kFitsDoubleKey = "fits double";
+/// In the metadata of an inferred field that takes other kinds of JSON value too: text takes
+/// numbers and booleans, and a floating-point type takes the words for what is not finite.
 inline constexpr std::string_view kMixedKey = "mixed";
+
+/// A field with one of those keys, unless `key` is empty.
+std::shared_ptr<arrow::Field> MarkedField(std::string name, TypePtr type, std::string_view key);
 
 /// Builds an array of any type from text. Unlike Arrow's builders it can take rows back, and rows
 /// that skip it cost nothing until the end.
@@ -126,6 +133,7 @@ class Column {
   arrow::Type::type id_;
   bool is_required_;
   bool is_mixed_;
+  bool must_fit_double_;
   bool has_offsets_;
   size_t width_ = 0;
   int64_t length_ = 0;

@@ -7,7 +7,8 @@
 namespace headrace {
 namespace {
 
-constexpr std::array kReadings{Spelling{'.', DateOrder::kDayFirst}, Spelling{',', DateOrder::kMonthFirst}};
+constexpr std::array kReadings{Spelling{'.', DateOrder::kDayFirst},
+                               Spelling{',', DateOrder::kMonthFirst}};
 
 Spelling Over(Spelling stated, Spelling assumed) {
   return {stated.decimal_mark != 0 ? stated.decimal_mark : assumed.decimal_mark,
@@ -17,14 +18,17 @@ Spelling Over(Spelling stated, Spelling assumed) {
 /// Points alone are taken for thousands only where semicolons suggest it, and not in an address.
 bool MayHaveDecimalComma(std::string_view cell, const CsvLayout& layout) {
   const auto points = std::ranges::count(cell, '.');
-  return points == 0 || !layout.decimal_mark.empty() || cell.find(',') != std::string_view::npos || (layout.separator == ';' && points < 3);
+  return points == 0 || !layout.decimal_mark.empty() || cell.find(',') != std::string_view::npos ||
+         (layout.separator == ';' && points < 3);
 }
 
 }  // namespace
 
 Spelling Spelling::Of(const CsvLayout& layout) {
   return {layout.decimal_mark.empty() ? '\0' : layout.decimal_mark.front(),
-          layout.date_order.empty() ? DateOrder::kUnknown : layout.date_order == "dmy" ? DateOrder::kDayFirst : DateOrder::kMonthFirst};
+          layout.date_order.empty()    ? DateOrder::kUnknown
+          : layout.date_order == "dmy" ? DateOrder::kDayFirst
+                                       : DateOrder::kMonthFirst};
 }
 
 void CsvColumn::Add(std::string_view cell, const CsvLayout& layout) {
@@ -38,7 +42,10 @@ void CsvColumn::Add(std::string_view cell, const CsvLayout& layout) {
     const bool may_be_number = spelling.decimal_mark == '.' || MayHaveDecimalComma(cell, layout);
     if (may_be_number && Respell(cell, spelling.decimal_mark, meanings[i])) {
       readings[i].AddNumber(meanings[i]);
-      has_doubtful_comma = has_doubtful_comma || (i == 1 && layout.separator == ',' && layout.decimal_mark.empty() && cell.find(',') != std::string_view::npos && cell.find('.') == std::string_view::npos);
+      has_doubtful_comma =
+          has_doubtful_comma ||
+          (i == 1 && layout.separator == ',' && layout.decimal_mark.empty() &&
+           cell.find(',') != std::string_view::npos && cell.find('.') == std::string_view::npos);
     } else if (const std::optional<Moment> moment = ParseMoment(cell, spelling.date_order)) {
       readings[i].AddMoment(*moment);
       meanings[i] = std::to_string(moment->days);
@@ -48,11 +55,13 @@ void CsvColumn::Add(std::string_view cell, const CsvLayout& layout) {
       meanings[i].clear();
     }
   }
-  is_ambiguous = is_ambiguous || (!meanings[0].empty() && !meanings[1].empty() && meanings[0] != meanings[1]);
+  is_ambiguous =
+      is_ambiguous || (!meanings[0].empty() && !meanings[1].empty() && meanings[0] != meanings[1]);
 }
 
 std::string_view CsvColumn::OpenQuestion() const {
-  if (!readings[1].ScalarType() || !(readings[0].ScalarType() ? is_ambiguous : has_doubtful_comma)) return "";
+  if (!readings[1].ScalarType() || !(readings[0].ScalarType() ? is_ambiguous : has_doubtful_comma))
+    return "";
   return readings[1].kinds == Seen::kNumber ? "decimal_mark" : "date_order";
 }
 
@@ -79,13 +88,16 @@ bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Colu
   std::string with_point;
   std::string with_comma;
   if (is_declared && cell.starts_with('+')) cell.remove_prefix(1);
-  while (is_declared && cell.size() > 1 && cell[0] == '0' && IsDigit(cell[1])) cell.remove_prefix(1);
+  while (is_declared && cell.size() > 1 && cell[0] == '0' && IsDigit(cell[1]))
+    cell.remove_prefix(1);
   const auto point = spelling.decimal_mark == ',' ? std::nullopt : Respell(cell, '.', with_point);
   const auto comma = spelling.decimal_mark == '.' ? std::nullopt : Respell(cell, ',', with_comma);
   // While the mark is open, a cell that only one reading takes is news to an inferred column.
-  const bool is_clear = spelling.decimal_mark != 0 || point == comma || (is_declared && !(point && comma));
+  const bool is_clear =
+      spelling.decimal_mark != 0 || point == comma || (is_declared && !(point && comma));
   if (point || comma) return is_clear && column.AppendParsed(point ? *point : *comma, is_declared);
-  return is_declared && cell.find_first_of(".,") == std::string_view::npos && column.AppendParsed(cell, is_declared);
+  return is_declared && cell.find_first_of(".,") == std::string_view::npos &&
+         column.AppendParsed(cell, is_declared);
 }
 
 }  // namespace headrace

@@ -1,18 +1,16 @@
 #include <arrow/api.h>
 
-
-
 #include "core/log.h"
 #include "core/text.h"
 #include "rows/columns/csv_column.h"
-
 #include "rows/columns/to_rows.h"
 
 namespace headrace {
 namespace {
 
 /// For each of a file's names, its place among `known` in any letter case, or -1.
-std::vector<int> Match(const std::vector<std::string>& names, const std::vector<std::string>& known) {
+std::vector<int> Match(const std::vector<std::string>& names,
+                       const std::vector<std::string>& known) {
   std::vector<int> places(names.size(), -1);
   std::vector<bool> is_taken(known.size());
   for (const bool in_any_case : {false, true}) {
@@ -22,7 +20,8 @@ std::vector<int> Match(const std::vector<std::string>& names, const std::vector<
     }
     for (size_t i = 0; i < names.size(); ++i) {
       if (places[i] >= 0) continue;
-      if (const auto found = free.extract(in_any_case ? Lowercase(names[i]) : names[i])) is_taken[places[i] = found.mapped()] = true;
+      if (const auto found = free.extract(in_any_case ? Lowercase(names[i]) : names[i]))
+        is_taken[places[i] = found.mapped()] = true;
     }
   }
   return places;
@@ -31,9 +30,12 @@ std::vector<int> Match(const std::vector<std::string>& names, const std::vector<
 /// Splits the rows of one layout, and tells null cells from the others.
 class CsvFile {
  public:
-  CsvFile(std::shared_ptr<const std::string> text, CsvLayout layout) : text_(std::move(text)), layout_(std::move(layout)), splitter_(layout_) {}
+  CsvFile(std::shared_ptr<const std::string> text, CsvLayout layout)
+      : text_(std::move(text)), layout_(std::move(layout)), splitter_(layout_) {}
 
-  bool Has(const Records& records) const { return text_ == records.csv_layout || *text_ == *records.csv_layout; }
+  bool Has(const Records& records) const {
+    return text_ == records.csv_layout || *text_ == *records.csv_layout;
+  }
   const CsvLayout& layout() const { return layout_; }
   Status Split(std::string_view row) { return splitter_.Split(row); }
 
@@ -56,7 +58,8 @@ class CsvWorker : public StepWorker {
   Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) final {
     if (!file_ || !file_->Has(input)) {
       HR_ASSIGN(CsvLayout layout, CsvLayout::FromText(*input.csv_layout));
-      if (layout.names.size() > kMaxColumns) return Failed("a CSV file is over the limit of 10,000 columns");
+      if (layout.names.size() > kMaxColumns)
+        return Failed("a CSV file is over the limit of 10,000 columns");
       file_.emplace(input.csv_layout, std::move(layout));
       HR_TRY(Bind(file_->layout()));
     }
@@ -93,7 +96,8 @@ class CsvLearner final : public CsvWorker {
       for (size_t i = 0; i < places_.size(); ++i) {
         if (file.IsNull(i)) continue;
         CsvColumn& column = columns_[places_[i]];
-        const std::optional<CsvColumn> before = column.published ? std::optional(column) : std::nullopt;
+        const std::optional<CsvColumn> before =
+            column.published ? std::optional(column) : std::nullopt;
         column.Add(file[i], file.layout());
         if (before && !column.Type()) column = *before;
       }
@@ -107,7 +111,8 @@ class CsvLearner final : public CsvWorker {
 
 class CsvBuilder final : public CsvWorker {
  public:
-  CsvBuilder(const ToRowsStep& step, const std::vector<CsvColumn>& inferred, const arrow::FieldVector& fields)
+  CsvBuilder(const ToRowsStep& step, const std::vector<CsvColumn>& inferred,
+             const arrow::FieldVector& fields)
       : inferred_(inferred),
         is_declared_(step.options().declared != nullptr),
         is_provisional_(step.mode() == Learner::Mode::kProvisional),
@@ -121,20 +126,27 @@ class CsvBuilder final : public CsvWorker {
 
   Status Bind(const CsvLayout& layout) override {
     // Any later cell could answer the question.
-    if (is_provisional_ && std::ranges::any_of(inferred_, [](const CsvColumn& column) { return !column.OpenQuestion().empty() || column.is_only_blank(); })) return Drift();
+    if (is_provisional_ && std::ranges::any_of(inferred_, [](const CsvColumn& column) {
+          return !column.OpenQuestion().empty() || column.is_only_blank();
+        }))
+      return Drift();
     std::vector<std::string> known;
     for (const Column& column : root_.children()) known.push_back(column.name());
     const std::vector<int> places = Match(layout.names, known);
     targets_.clear();
     for (size_t i = 0; i < places.size(); ++i) {
       if (places[i] < 0 && is_provisional_) return Drift();
-      if (places[i] < 0) return BadUsage("a CSV file has the column `{}`, which the schema does not", layout.names[i]).Hint("the schema has {}", Join(known, ", "));
+      if (places[i] < 0)
+        return BadUsage("a CSV file has the column `{}`, which the schema does not",
+                        layout.names[i])
+            .Hint("the schema has {}", Join(known, ", "));
       Spelling spelling = Spelling::Of(layout);
       if (!is_declared_) spelling = inferred_[places[i]].SpellingGiven(spelling);
       targets_.push_back({&root_.children()[places[i]], spelling});
     }
     for (int i = 0; i < std::ssize(known); ++i) {
-      if (root_.children()[i].is_required() && std::ranges::count(places, i) == 0) return BadUsage("a CSV file lacks the column `{}`, which is declared `not null`", known[i]);
+      if (root_.children()[i].is_required() && std::ranges::count(places, i) == 0)
+        return BadUsage("a CSV file lacks the column `{}`, which is declared `not null`", known[i]);
     }
     return {};
   }
@@ -180,14 +192,18 @@ class CsvBuilder final : public CsvWorker {
   }
 
   Status AppendUnusual(std::string_view cell, const CsvLayout& layout, Column& column) {
-    if (is_declared_ && (column.id() == arrow::Type::EXTENSION || !column.children().empty())) return AppendJsonText(cell, column);
+    if (is_declared_ && (column.id() == arrow::Type::EXTENSION || !column.children().empty()))
+      return AppendJsonText(cell, column);
     CsvColumn alone;
     alone.Add(cell, layout);
     // In a comma-separated file, 1.234 is what it seems.
-    if (is_declared_ && alone.OpenQuestion().empty() && AppendCell(cell, alone.SpellingGiven(Spelling::Of(layout)), true, column)) return {};
+    if (is_declared_ && alone.OpenQuestion().empty() &&
+        AppendCell(cell, alone.SpellingGiven(Spelling::Of(layout)), true, column))
+      return {};
     if (is_provisional_) return Drift();
     Error error = Mismatch(column.name(), *column.type(), TypeName(*alone.Type()), cell);
-    if (!alone.OpenQuestion().empty()) error.hint = fmt::format("it can be read in two ways: set source.{}", alone.OpenQuestion());
+    if (!alone.OpenQuestion().empty())
+      error.hint = fmt::format("it can be read in two ways: set source.{}", alone.OpenQuestion());
     return error;
   }
 
@@ -208,8 +224,8 @@ class CsvToRowsStep final : public ToRowsStep {
     for (const CsvColumn& column : columns_) {
       const std::string_view option = column.OpenQuestion();
       if (mode != Mode::kFinal || option.empty()) continue;
-      Log("note: the column `{}` is ambiguous and stays text; --set source.{}={} settles it", column.name, option,
-          option == "date_order" ? "dmy or mdy" : "',' or '.'");
+      Log("note: the column `{}` is ambiguous and stays text; --set source.{}={} settles it",
+          column.name, option, option == "date_order" ? "dmy or mdy" : "',' or '.'");
     }
   }
 
@@ -231,8 +247,12 @@ class CsvToRowsStep final : public ToRowsStep {
   Result<std::unique_ptr<StepWorker>> NewWorker() override {
     if (mode() == Mode::kLearn) return std::make_unique<CsvLearner>(columns_);
     arrow::FieldVector fields;
-    for (const CsvColumn& column : columns_) fields.push_back(arrow::field(column.name, column.Type()));
-    return std::make_unique<CsvBuilder>(*this, columns_, options().declared ? options().declared->fields() : fields);
+    for (const CsvColumn& column : columns_) {
+      const bool is_guess = mode() == Mode::kProvisional && column.readings[0].numbers.fits_double;
+      fields.push_back(MarkedField(column.name, column.Type(), is_guess ? kFitsDoubleKey : ""));
+    }
+    return std::make_unique<CsvBuilder>(*this, columns_,
+                                        options().declared ? options().declared->fields() : fields);
   }
 
  private:
@@ -241,6 +261,8 @@ class CsvToRowsStep final : public ToRowsStep {
 
 }  // namespace
 
-std::unique_ptr<Step> NewCsvToRowsStep(ToRowsOptions options) { return std::make_unique<CsvToRowsStep>(std::move(options)); }
+std::unique_ptr<Step> NewCsvToRowsStep(ToRowsOptions options) {
+  return std::make_unique<CsvToRowsStep>(std::move(options));
+}
 
 }  // namespace headrace

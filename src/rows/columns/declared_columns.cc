@@ -31,7 +31,9 @@ class DeclaredColumnsWorker final : public StepWorker {
     }
     for (auto& [row, error] : failures) output.failures.push_back({row, std::move(error)});
     output.done = batch.num_rows();
-    HR_ASSIGN(output.records, Subset(ToRecords(arrow::RecordBatch::Make(schema_, batch.num_rows(), columns)), output.parents));
+    HR_ASSIGN(output.records,
+              Subset(ToRecords(arrow::RecordBatch::Make(schema_, batch.num_rows(), columns)),
+                     output.parents));
     return {};
   }
 
@@ -55,7 +57,8 @@ class DeclaredColumnsWorker final : public StepWorker {
     std::vector<std::string> faults;
     if (!missing.empty()) faults.push_back("missing " + Join(missing, ", "));
     if (!extra.empty()) faults.push_back("extra " + Join(extra, ", "));
-    return BadUsage("the columns of {} are not the declared ones: {}", owner_, Join(faults, "; ")).At(place_);
+    return BadUsage("the columns of {} are not the declared ones: {}", owner_, Join(faults, "; "))
+        .At(place_);
   }
 
   void Cast(const arrow::Array& values, Column& column, std::map<uint32_t, Error>& failures) {
@@ -70,7 +73,8 @@ class DeclaredColumnsWorker final : public StepWorker {
         // A list that was cut short needs a row, for that to be taken back.
         column.MoveTo(row + 1);
         column.MoveTo(row);
-        failures.emplace(row, Mismatch(column.name(), *column.type(), TypeName(*values.type()), text_));
+        failures.emplace(row,
+                         Mismatch(column.name(), *column.type(), TypeName(*values.type()), text_));
       }
     }
   }
@@ -83,7 +87,8 @@ class DeclaredColumnsWorker final : public StepWorker {
     } else {
       AppendJson(values, row, text_);
     }
-    const bool is_nested = column.id() == Type::EXTENSION || column.id() == Type::STRUCT || !column.children().empty();
+    const bool is_nested =
+        column.id() == Type::EXTENSION || column.id() == Type::STRUCT || !column.children().empty();
     if (is_nested || text_.starts_with('"')) return AppendJsonText(text_, column).ok();
     if (column.id() != Type::STRING) return column.AppendParsed(text_, /*may_round=*/true);
     column.AppendBytes(text_);
@@ -99,12 +104,15 @@ class DeclaredColumnsWorker final : public StepWorker {
 
 class DeclaredColumnsStep final : public Step {
  public:
-  DeclaredColumnsStep(SchemaPtr declared, std::string owner, Place place) : declared_(std::move(declared)), owner_(std::move(owner)), place_(std::move(place)) {}
+  DeclaredColumnsStep(SchemaPtr declared, std::string owner, Place place)
+      : declared_(std::move(declared)), owner_(std::move(owner)), place_(std::move(place)) {}
 
   const std::string& name() const override { return name_; }
   const std::string& version() const override { return version_; }
   Shape input_shape() const override { return Shape::kRows; }
-  Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<DeclaredColumnsWorker>(declared_, owner_, place_); }
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    return std::make_unique<DeclaredColumnsWorker>(declared_, owner_, place_);
+  }
 
  private:
   SchemaPtr declared_;
@@ -117,7 +125,8 @@ class DeclaredColumnsStep final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> NewDeclaredColumnsStep(SchemaPtr declared, std::string owner, Place place) {
-  return std::make_unique<DeclaredColumnsStep>(std::move(declared), std::move(owner), std::move(place));
+  return std::make_unique<DeclaredColumnsStep>(std::move(declared), std::move(owner),
+                                               std::move(place));
 }
 
 }  // namespace headrace

@@ -25,13 +25,16 @@ struct InferredField {
   std::vector<InferredField> children{};
   std::map<std::string, size_t, std::less<>> indices{};
 
-  /// A type for a Column. Null if its values do not suit the published one.
-  TypePtr Type() const;
-  std::shared_ptr<arrow::Field> Field() const;
+  /// A type for a Column. Null if its values do not suit the published one. `is_guess` says that
+  /// only some of the records have been seen.
+  TypePtr Type(bool is_guess = false) const;
+  std::shared_ptr<arrow::Field> Field(bool is_guess) const;
   size_t CountColumns() const;
 
   InferredField& AddChild(InferredField child);
-  /// Takes in `seen`. In a list or a map (`is_loose`) mixed values become JSON text. Elsewhere
+  /// Each of these replaces the child of its name, or follows the others.
+  void Update(std::vector<InferredField> changed);
+  /// Takes in `more`. In a list or a map (`is_loose`) mixed values become JSON text. Elsewhere
   /// mixed scalars become text, and the result is false if an object or an array is in the mix.
   bool Widen(const Seen& more, bool is_loose);
   /// Turns a struct into a map, if its keys have come to look like data.

@@ -11,7 +11,9 @@ namespace headrace {
 using arrow::Type;
 
 JsonBuilder::JsonBuilder(const arrow::FieldVector& fields, const ToRowsOptions& options)
-    : options_(options), is_declared_(options.declared != nullptr), root_(arrow::Field("", arrow::struct_(fields))) {}
+    : options_(options),
+      is_declared_(options.declared != nullptr),
+      root_(arrow::Field("", arrow::struct_(fields))) {}
 
 Status JsonBuilder::Append(std::string_view message) {
   const int64_t row = root_.length();
@@ -40,7 +42,8 @@ Status JsonBuilder::TakeFault(std::string_view message) {
   path_.clear();
   const Status fault = std::exchange(fault_, {});
   HR_TRY(reader_.Check(message));
-  return fault.ok() ? Failed("the record has half of a surrogate pair, which is not Unicode") : fault;
+  return fault.ok() ? Failed("the record has half of a surrogate pair, which is not Unicode")
+                    : fault;
 }
 
 BatchPtr JsonBuilder::Finish() { return FinishBatch(root_, root_.length(), schema_); }
@@ -69,8 +72,10 @@ bool JsonBuilder::Value(JsonValue value, Column& column) {
     if (text) column.AppendBytes(*text);
     return text.has_value();
   }
-  if (is_object) return id == Type::MAP ? Entries(value, column) : Refuse(column, "struct", "{...}");
-  if (type == JsonType::array) return id == Type::LIST ? Items(value, column) : Refuse(column, "list", "[...]");
+  if (is_object)
+    return id == Type::MAP ? Entries(value, column) : Refuse(column, "struct", "{...}");
+  if (type == JsonType::array)
+    return id == Type::LIST ? Items(value, column) : Refuse(column, "list", "[...]");
   return Scalar(value, type, column);
 }
 
@@ -79,16 +84,19 @@ bool JsonBuilder::Scalar(JsonValue& value, JsonType type, Column& column) {
   std::string_view text;
   if (type == JsonType::string) {
     if (value.get_string().get(text)) return false;
-    const bool may_convert = is_declared_ || (id != Type::BOOL && !IsNumeric(id));
-    return (may_convert && column.AppendParsed(text, is_declared_)) || Refuse(column, "string", text);
+    const bool is_lenient = is_declared_ || (column.is_mixed() && IsNonFinite(text));
+    const bool may_convert = is_lenient || (id != Type::BOOL && !IsNumeric(id));
+    return (may_convert && column.AppendParsed(text, is_lenient)) || Refuse(column, "string", text);
   }
   text = LiteralOf(value);
   const bool is_number = type == JsonType::number;
   if (is_number ? IsNumeric(id) || (is_declared_ && id == Type::BOOL) : id == Type::BOOL) {
     // A declared type would also take spellings that are not JSON.
-    const bool is_valid = is_number ? !is_declared_ || IsJsonNumber(text) : text == "true" || text == "false";
+    const bool is_valid =
+        is_number ? !is_declared_ || IsJsonNumber(text) : text == "true" || text == "false";
     if (is_valid && column.AppendParsed(text, is_declared_)) return true;
-  } else if (id == Type::STRING && (is_declared_ || column.is_mixed()) && (IsJsonNumber(text) || text == "true" || text == "false")) {
+  } else if (id == Type::STRING && (is_declared_ || column.is_mixed()) &&
+             (IsJsonNumber(text) || text == "true" || text == "false")) {
     column.AppendBytes(text);
     return true;
   }
@@ -105,20 +113,24 @@ bool JsonBuilder::Members(simdjson::ondemand::object& object, Column& column) {
     simdjson::ondemand::field member;
     if (std::move(next).get(member)) return false;
     int index = *expected;
-    if (const std::string_view raw = member.escaped_key(); index < 0 || fields[index].name() != raw) [[unlikely]] {
+    if (const std::string_view raw = member.escaped_key(); index < 0 || fields[index].name() != raw)
+        [[unlikely]] {
       const bool is_escaped = raw.find('\\') != std::string_view::npos;
       std::string_view key = raw;
       if (is_escaped && member.unescaped_key().get(key)) return false;
       index = column.Find(key, /*in_any_case=*/is_declared_);
       if (index < 0 && is_root && !IsWanted(options_.only, key)) continue;
       // Two keys that differ in case must not share a column.
-      if (index < 0 || (fields[index].length() > row && is_declared_)) {
-        fault_ = Failed("the record has the field `{}`, which is not among the declared columns", PathTo(key));
+      if (index < 0 ||
+          (is_declared_ && fields[index].length() > row && fields[index].name() != key)) {
+        fault_ = Failed("the record has the field `{}`, which is not among the declared columns",
+                        PathTo(key));
         return false;
       }
       if (!is_escaped && fields[index].name() == raw) *expected = index;
-    } else if (is_declared_ && fields[index].length() > row) {
-      fault_ = Failed("the record has the field `{}` twice", PathTo(raw));
+    }
+    if (is_declared_ && fields[index].length() > row) {
+      fault_ = Failed("the record has the field `{}` twice", PathTo(fields[index].name()));
       return false;
     }
     expected = &column.successors()[index + 1];
@@ -135,7 +147,8 @@ bool JsonBuilder::Members(simdjson::ondemand::object& object, Column& column) {
 bool JsonBuilder::HasRequired(Column& column) {
   const int64_t row = column.length() - 1;
   for (const Column& field : column.children()) {
-    if (field.length() <= row && (field.is_required() || (options_.needs_every_column && &column == &root_))) {
+    if (field.length() <= row &&
+        (field.is_required() || (options_.needs_every_column && &column == &root_))) {
       fault_ = Failed("the record lacks the declared column `{}`", PathTo(field.name()));
     } else if (field.is_required() && !field.HasValueAt(row)) {
       fault_ = NullInRequired(PathTo(field.name()));

@@ -16,7 +16,9 @@ bool FitsHint(const TypePtr& hint, uint16_t kind, std::string_view text) {
   if (id == arrow::Type::STRUCT || id == arrow::Type::MAP) return kind == Seen::kObject;
   if (id == arrow::Type::LIST) return kind == Seen::kArray;
   if (id == arrow::Type::STRING) return kind == Seen::kText;
-  const uint16_t usual = id == arrow::Type::BOOL ? Seen::kBoolean : IsNumeric(id) ? Seen::kNumber : Seen::kText;
+  const uint16_t usual = id == arrow::Type::BOOL ? Seen::kBoolean
+                         : IsNumeric(id)         ? Seen::kNumber
+                                                 : Seen::kText;
   return kind == usual && Column(arrow::Field("", hint)).AppendParsed(text, /*may_round=*/false);
 }
 
@@ -24,7 +26,8 @@ TypePtr HintFor(const TypePtr& outer, std::string_view name) {
   if (!outer || outer->num_fields() == 0) return nullptr;
   if (outer->id() == arrow::Type::LIST) return outer->field(0)->type();
   if (outer->id() == arrow::Type::MAP) return outer->field(0)->type()->field(1)->type();
-  const auto field = static_cast<const arrow::StructType&>(*outer).GetFieldByName(std::string(name));
+  const auto field =
+      static_cast<const arrow::StructType&>(*outer).GetFieldByName(std::string(name));
   return field ? field->type() : nullptr;
 }
 
@@ -41,23 +44,31 @@ bool IsWanted(const std::vector<std::string>& only, std::string_view name) {
   return only.empty() || std::ranges::count(only, Lowercase(name)) > 0;
 }
 
-Result<std::optional<InferredField>> JsonLearner::Learn(const InferredField& root, std::string_view message, const TypePtr& hints) {
+Result<std::vector<InferredField>> JsonLearner::Learn(const InferredField& root,
+                                                      std::string_view message,
+                                                      const TypePtr& hints) {
   const auto walk = [&](InferredField& schema, bool only_looks) {
     only_looks_ = only_looks;
     path_.clear();
     fault_ = {};
-    return reader_.Read(message, [&](auto& object) { return Members(object, schema, 0, /*is_loose=*/false); });
+    return reader_.Read(
+        message, [&](auto& object) { return Members(object, schema, 0, /*is_loose=*/false); });
   };
+  root_ = &root;
   // Few records change anything, and one that fails must leave no trace.
-  if (walk(const_cast<InferredField&>(root), /*only_looks=*/true)) return std::nullopt;
+  if (walk(const_cast<InferredField&>(root), /*only_looks=*/true))
+    return std::vector<InferredField>();
   HR_TRY(reader_.Check(message));
-  InferredField wider = root;
-  wider.hint = hints;
+  InferredField wider{.hint = hints};
   if (!walk(wider, /*only_looks=*/false)) {
-    return fault_.ok() ? Failed("the record has half of a surrogate pair, which is not Unicode") : fault_.error();
+    return fault_.ok() ? Failed("the record has half of a surrogate pair, which is not Unicode")
+                       : fault_.error();
   }
-  if (wider.CountColumns() > kMaxColumns) return TooManyColumns();
-  return std::optional(std::move(wider));
+  size_t columns = wider.CountColumns();
+  for (const InferredField& child : root.children)
+    columns += wider.indices.contains(child.name) ? 0 : child.CountColumns();
+  if (columns > kMaxColumns) return TooManyColumns();
+  return std::move(wider.children);
 }
 
 bool JsonLearner::Value(JsonValue value, InferredField& field, int depth, bool is_loose) {
@@ -67,12 +78,14 @@ bool JsonLearner::Value(JsonValue value, InferredField& field, int depth, bool i
   Seen more;
   std::string_view text;
   if (type == JsonType::object || type == JsonType::array) {
-    if (depth > kMaxColumnDepth && field.seen.kinds == 0) return !only_looks_ && (field.is_json = true);
+    if (depth > kMaxColumnDepth && field.seen.kinds == 0)
+      return !only_looks_ && (field.is_json = true);
     more.kinds = type == JsonType::object ? Seen::kObject : Seen::kArray;
     text = type == JsonType::object ? "{...}" : "[...]";
   } else if (type == JsonType::string) {
     more.kinds = Seen::kText;
     if ((field.hint || !only_looks_) && value.get_string().get(text)) return false;
+    if (field.hint && arrow::is_floating(field.hint->id()) && IsNonFinite(text)) return true;
   } else if (text = LiteralOf(value); type == JsonType::number) {
     more.AddNumber(text);
   } else {
@@ -82,10 +95,12 @@ bool JsonLearner::Value(JsonValue value, InferredField& field, int depth, bool i
   if (field.is_json) return true;
   if (type == JsonType::array) return Items(value, field, depth);
   simdjson::ondemand::object object;
-  return type != JsonType::object || (!value.get_object().get(object) && Members(object, field, depth, is_loose));
+  return type != JsonType::object ||
+         (!value.get_object().get(object) && Members(object, field, depth, is_loose));
 }
 
-bool JsonLearner::Note(InferredField& field, const Seen& more, std::string_view text, bool is_loose) {
+bool JsonLearner::Note(InferredField& field, const Seen& more, std::string_view text,
+                       bool is_loose) {
   const bool loses_hint = field.hint && !FitsHint(field.hint, more.kinds, text);
   Seen both = field.seen;
   both.Add(more);
@@ -93,15 +108,22 @@ bool JsonLearner::Note(InferredField& field, const Seen& more, std::string_view 
   if (only_looks_) return false;
   const TypePtr before = field.Type();
   if (loses_hint) field.hint = nullptr;
-  if (field.hint && field.hint->id() == arrow::Type::MAP && !std::exchange(field.is_map, true)) Child(field, "");
+  if (field.hint && arrow::is_list_like(field.hint->id())) {
+    // Its items keep their type even if there are none.
+    field.is_map = field.hint->id() == arrow::Type::MAP;
+    Child(field, "");
+  }
   if (field.Widen(more, is_loose)) return true;
   fault_ = Mismatch(Join(path_, "."), *before, NameOf(more), text)
-               .Hint("mend the record in a step or, to keep any value, declare the field as `json` in a schema");
+               .Hint(
+                   "mend the record in a step or, to keep any value, declare the field as `json` "
+                   "in a schema");
   return false;
 }
 
 InferredField* JsonLearner::Child(InferredField& field, std::string_view name) {
-  if (const auto known = field.indices.find(name); known != field.indices.end()) return &field.children[known->second];
+  if (const auto known = field.indices.find(name); known != field.indices.end())
+    return &field.children[known->second];
   if (only_looks_) return nullptr;
   InferredField child{.name = std::string(name), .hint = HintFor(field.hint, name)};
   child.is_json = child.hint && child.hint->id() == arrow::Type::EXTENSION;
@@ -109,16 +131,22 @@ InferredField* JsonLearner::Child(InferredField& field, std::string_view name) {
   return &field.AddChild(std::move(child));
 }
 
-bool JsonLearner::Members(simdjson::ondemand::object& object, InferredField& field, int depth, bool is_loose) {
+bool JsonLearner::Members(simdjson::ondemand::object& object, InferredField& field, int depth,
+                          bool is_loose) {
   size_t count = 0;
   for (auto member : object) {
     std::string_view key;
     JsonValue value;
     if (member.unescaped_key().get(key) || member.value().get(value)) return false;
     if (depth == 0 && !IsWanted(only_, key)) continue;
+    if (depth == 0 && !field.indices.contains(key)) {
+      if (const auto known = root_->indices.find(key); known != root_->indices.end())
+        field.AddChild(root_->children[known->second]);
+    }
     InferredField* child = Child(field, field.is_map ? "" : key);
     path_.push_back(key);
-    if (child == nullptr || !Value(value, *child, depth + 1, is_loose || field.is_map)) return false;
+    if (child == nullptr || !Value(value, *child, depth + 1, is_loose || field.is_map))
+      return false;
     path_.pop_back();
     ++count;
   }
@@ -132,7 +160,8 @@ bool JsonLearner::Items(JsonValue& value, InferredField& field, int depth) {
   for (auto next : value.get_array()) {
     JsonValue item;
     InferredField* child = Child(field, "");
-    if (child == nullptr || next.get(item) || !Value(item, *child, depth + 1, /*is_loose=*/true)) return false;
+    if (child == nullptr || next.get(item) || !Value(item, *child, depth + 1, /*is_loose=*/true))
+      return false;
   }
   return true;
 }

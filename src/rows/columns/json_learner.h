@@ -11,10 +11,10 @@ class JsonLearner {
   /// As in ToRowsOptions.
   explicit JsonLearner(const std::vector<std::string>& only) : only_(only) {}
 
-  /// The schema that also holds `message`, or nothing if `root` does. An error is the record's
-  /// fault. `hints` has the types that the fields had as rows, or is null.
-  Result<std::optional<InferredField>> Learn(const InferredField& root, std::string_view message,
-                                             const TypePtr& hints);
+  /// The top-level fields of `message` as wide as it needs them, or none if `root` holds it. An
+  /// error is the record's fault. `hints` has the types that the fields had as rows, or is null.
+  Result<std::vector<InferredField>> Learn(const InferredField& root, std::string_view message,
+                                           const TypePtr& hints);
 
  private:
   // Each is false when the walk has to end: at a fault, or at a change while it only looks.
@@ -26,6 +26,7 @@ class JsonLearner {
 
   const std::vector<std::string>& only_;
   JsonReader reader_;
+  const InferredField* root_ = nullptr;
   bool only_looks_ = true;
   std::vector<std::string_view> path_;
   Status fault_;

@@ -92,7 +92,8 @@ void AppendMoment(const ArrayData& data, int64_t index, std::string& out) {
   if (data.type->id() == Type::DATE32) {
     AppendDate(data.GetValues<int32_t>(1)[index], out);
   } else if (data.type->id() == Type::TIME64) {
-    AppendTimeOfDay(data.GetValues<int64_t>(1)[index], TicksPerSecond(static_cast<const arrow::TimeType&>(*data.type).unit()), out);
+    AppendTimeOfDay(data.GetValues<int64_t>(1)[index],
+                    TicksPerSecond(static_cast<const arrow::TimeType&>(*data.type).unit()), out);
   } else {
     const auto& type = static_cast<const arrow::TimestampType&>(*data.type);
     AppendTimestamp(data.GetValues<int64_t>(1)[index], TicksPerSecond(type.unit()), out);
@@ -103,7 +104,8 @@ void AppendMoment(const ArrayData& data, int64_t index, std::string& out) {
 
 void AppendValue(const ArrayData& data, int64_t index, std::string& out);
 
-void AppendObject(const arrow::FieldVector& fields, const arrow::ArrayDataVector& columns, int64_t index, std::string& out) {
+void AppendObject(const arrow::FieldVector& fields, const arrow::ArrayDataVector& columns,
+                  int64_t index, std::string& out) {
   out += '{';
   for (size_t i = 0; i < fields.size(); ++i) {
     if (i > 0) out += ',';
@@ -137,31 +139,70 @@ void AppendCollection(const ArrayData& data, int64_t index, std::string& out) {
 }
 
 void AppendValue(const ArrayData& data, int64_t index, std::string& out) {
-  const bool is_null = data.type->id() == Type::NA || (data.buffers[0] && !arrow::bit_util::GetBit(data.buffers[0]->data(), data.offset + index));
+  const bool is_null =
+      data.type->id() == Type::NA ||
+      (data.buffers[0] && !arrow::bit_util::GetBit(data.buffers[0]->data(), data.offset + index));
   switch (is_null ? Type::NA : data.type->id()) {
-    case Type::STRING: AppendString(BytesAt(data, index), out); break;
-    case Type::EXTENSION: AppendJsonColumn(BytesAt(data, index), out); break;
-    case Type::BINARY: AppendString(Base64(BytesAt(data, index)), out); break;
-    case Type::BOOL: out += arrow::bit_util::GetBit(data.buffers[1]->data(), data.offset + index) ? "true" : "false"; break;
-    case Type::INT8: AppendNumber<int8_t>(data, index, out); break;
-    case Type::INT16: AppendNumber<int16_t>(data, index, out); break;
-    case Type::INT32: AppendNumber<int32_t>(data, index, out); break;
-    case Type::INT64: AppendNumber<int64_t>(data, index, out); break;
-    case Type::UINT8: AppendNumber<uint8_t>(data, index, out); break;
-    case Type::UINT16: AppendNumber<uint16_t>(data, index, out); break;
-    case Type::UINT32: AppendNumber<uint32_t>(data, index, out); break;
-    case Type::UINT64: AppendNumber<uint64_t>(data, index, out); break;
-    case Type::FLOAT: AppendNumber<float>(data, index, out); break;
-    case Type::DOUBLE: AppendNumber<double>(data, index, out); break;
+    case Type::STRING:
+      AppendString(BytesAt(data, index), out);
+      break;
+    case Type::EXTENSION:
+      AppendJsonColumn(BytesAt(data, index), out);
+      break;
+    case Type::BINARY:
+      AppendString(Base64(BytesAt(data, index)), out);
+      break;
+    case Type::BOOL:
+      out +=
+          arrow::bit_util::GetBit(data.buffers[1]->data(), data.offset + index) ? "true" : "false";
+      break;
+    case Type::INT8:
+      AppendNumber<int8_t>(data, index, out);
+      break;
+    case Type::INT16:
+      AppendNumber<int16_t>(data, index, out);
+      break;
+    case Type::INT32:
+      AppendNumber<int32_t>(data, index, out);
+      break;
+    case Type::INT64:
+      AppendNumber<int64_t>(data, index, out);
+      break;
+    case Type::UINT8:
+      AppendNumber<uint8_t>(data, index, out);
+      break;
+    case Type::UINT16:
+      AppendNumber<uint16_t>(data, index, out);
+      break;
+    case Type::UINT32:
+      AppendNumber<uint32_t>(data, index, out);
+      break;
+    case Type::UINT64:
+      AppendNumber<uint64_t>(data, index, out);
+      break;
+    case Type::FLOAT:
+      AppendNumber<float>(data, index, out);
+      break;
+    case Type::DOUBLE:
+      AppendNumber<double>(data, index, out);
+      break;
     case Type::DECIMAL128:
-      AppendDecimal(arrow::Decimal128(data.buffers[1]->data() + ((data.offset + index) * sizeof(arrow::Decimal128))), static_cast<const arrow::DecimalType&>(*data.type).scale(), out);
+      AppendDecimal(arrow::Decimal128(data.buffers[1]->data() +
+                                      ((data.offset + index) * sizeof(arrow::Decimal128))),
+                    static_cast<const arrow::DecimalType&>(*data.type).scale(), out);
       break;
     case Type::DATE32:
     case Type::TIME64:
-    case Type::TIMESTAMP: AppendMoment(data, index, out); break;
-    case Type::STRUCT: AppendObject(data.type->fields(), data.child_data, data.offset + index, out); break;
+    case Type::TIMESTAMP:
+      AppendMoment(data, index, out);
+      break;
+    case Type::STRUCT:
+      AppendObject(data.type->fields(), data.child_data, data.offset + index, out);
+      break;
     case Type::LIST:
-    case Type::MAP: AppendCollection(data, index, out); break;
+    case Type::MAP:
+      AppendCollection(data, index, out);
+      break;
     default:
       // Sources and steps give no type but these and the null type: see PlainSchema.
       out += "null";
@@ -174,7 +215,9 @@ class ToMessagesStep final : public Step, public TypeHints {
   const std::string& version() const override { return version_; }
   Shape input_shape() const override { return Shape::kRows; }
   Shape output_shape() const override { return Shape::kMessages; }
-  Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<Worker>(*this); }
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    return std::make_unique<Worker>(*this);
+  }
 
   TypePtr RowType() const override {
     const std::scoped_lock lock(mutex_);
@@ -223,7 +266,9 @@ class ToMessagesStep final : public Step, public TypeHints {
 
 }  // namespace
 
-void AppendJson(const arrow::Array& array, int64_t index, std::string& out) { AppendValue(*array.data(), index, out); }
+void AppendJson(const arrow::Array& array, int64_t index, std::string& out) {
+  AppendValue(*array.data(), index, out);
+}
 
 void AppendRowJson(const arrow::RecordBatch& batch, int64_t row, std::string& out) {
   AppendObject(batch.schema()->fields(), batch.column_data(), row, out);

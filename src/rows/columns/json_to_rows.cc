@@ -26,18 +26,22 @@ class JsonToRowsStep final : public ToRowsStep {
     if (snapshot.empty()) return {};
     return Guarded("the stored schema is damaged", [&]() -> Status {
       // Earlier runs may have read CSV.
-      if (const Json stored = Json::parse(snapshot); stored.is_object()) root_ = InferredField::FromJson(stored);
+      if (const Json stored = Json::parse(snapshot); stored.is_object())
+        root_ = InferredField::FromJson(stored);
       if (published) std::ranges::for_each(root_.children, &InferredField::Publish);
       return {};
     });
   }
 
-  Result<std::unique_ptr<StepWorker>> NewWorker() override { return std::make_unique<Worker>(*this); }
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    return std::make_unique<Worker>(*this);
+  }
 
  private:
   class Worker final : public StepWorker {
    public:
-    explicit Worker(JsonToRowsStep& step) : step_(step), learner_(step.options().only), builder_(step.Fields(), step.options()) {}
+    explicit Worker(JsonToRowsStep& step)
+        : step_(step), learner_(step.options().only), builder_(step.Fields(), step.options()) {}
 
     Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
       const Messages& messages = input.messages;
@@ -46,7 +50,7 @@ class JsonToRowsStep final : public ToRowsStep {
       if (step_.mode() == Mode::kLearn) {
         for (size_t row = 0; row < messages.size() && !is_lines; ++row) {
           auto wider = learner_.Learn(step_.root_, messages[row], hints);
-          if (wider.ok() && *wider) step_.root_ = std::move(**wider);
+          if (wider.ok()) step_.root_.Update(std::move(*wider));
         }
         return {};
       }
@@ -75,10 +79,12 @@ class JsonToRowsStep final : public ToRowsStep {
       if (step_.options().declared) return refusal;
       const auto wider = learner_.Learn(step_.root_, message, hints);
       if (!wider.ok()) return wider.error();
-      if (!*wider) return refusal;
+      if (wider->empty()) return refusal;
       if (step_.mode() == Mode::kProvisional) return Drift();
       return Failed("the record does not fit the schema that was inferred from the same input")
-          .Hint("if a step gives other fields or types each time that it runs, declare its `columns`");
+          .Hint(
+              "if a step gives other fields or types each time that it runs, declare its "
+              "`columns`");
     }
 
     JsonToRowsStep& step_;
@@ -89,7 +95,8 @@ class JsonToRowsStep final : public ToRowsStep {
   arrow::FieldVector Fields() const {
     if (options().declared) return options().declared->fields();
     arrow::FieldVector fields;
-    for (const InferredField& child : root_.children) fields.push_back(child.Field());
+    for (const InferredField& child : root_.children)
+      fields.push_back(child.Field(mode() == Mode::kProvisional));
     return fields;
   }
 
@@ -103,10 +110,14 @@ Status AppendJsonText(std::string_view text, Column& column) {
   thread_local JsonBuilder builder({}, kDeclared);
   Messages wrapped;
   HR_TRY(wrapped.Append(fmt::format("{{\"\":{}}}", text)));
-  return builder.AppendTo(wrapped[0], column).ok() ? Status() : Mismatch(column.name(), *column.type(), "string", text);
+  return builder.AppendTo(wrapped[0], column).ok()
+             ? Status()
+             : Mismatch(column.name(), *column.type(), "string", text);
 }
 
-std::unique_ptr<Step> NewJsonToRowsStep(ToRowsOptions options) { return std::make_unique<JsonToRowsStep>(std::move(options)); }
+std::unique_ptr<Step> NewJsonToRowsStep(ToRowsOptions options) {
+  return std::make_unique<JsonToRowsStep>(std::move(options));
+}
 
 std::unique_ptr<Step> NewToRowsStep(ToRowsOptions options) {
   for (std::string& name : options.only) name = Lowercase(name);

@@ -40,7 +40,8 @@ std::optional<Literal> ParseLiteral(std::string_view text) {
     const bool is_negative = !Take(text, "+") && Take(text, "-");
     const std::string_view digits = TakeDigits(text);
     if (digits.empty()) return {};
-    literal.exponent = static_cast<int64_t>(std::min<uint64_t>(ParseCount(digits).value_or(INT32_MAX), INT32_MAX));
+    literal.exponent =
+        static_cast<int64_t>(std::min<uint64_t>(ParseCount(digits).value_or(INT32_MAX), INT32_MAX));
     if (is_negative) literal.exponent = -literal.exponent;
   }
   return text.empty() ? std::optional(literal) : std::nullopt;
@@ -53,9 +54,11 @@ struct Significand {
 };
 
 Significand SignificandOf(const Literal& literal) {
-  Significand number{std::string(literal.whole).append(literal.fraction), literal.exponent - std::ssize(literal.fraction)};
+  Significand number{std::string(literal.whole).append(literal.fraction),
+                     literal.exponent - std::ssize(literal.fraction)};
   const size_t size = number.digits.find_last_not_of('0') + 1;
-  number.exponent = size == 0 ? 0 : number.exponent + static_cast<int64_t>(number.digits.size() - size);
+  number.exponent =
+      size == 0 ? 0 : number.exponent + static_cast<int64_t>(number.digits.size() - size);
   number.digits.resize(size);
   number.digits.erase(0, number.digits.find_first_not_of('0'));
   return number;
@@ -63,7 +66,9 @@ Significand SignificandOf(const Literal& literal) {
 
 bool FitsDouble(std::string_view text, const Literal& literal) {
   NumberBuffer buffer;
-  return (literal.exponent == 0 && literal.whole.size() + literal.fraction.size() <= kDoubleDigits) || CanonicalNumber(text, buffer);
+  return (literal.exponent == 0 &&
+          literal.whole.size() + literal.fraction.size() <= kDoubleDigits) ||
+         CanonicalNumber(text, buffer);
 }
 
 }  // namespace
@@ -123,11 +128,13 @@ std::optional<arrow::Decimal128> ExactDecimal(std::string_view text, int precisi
 }
 
 std::optional<std::string_view> Respell(std::string_view text, char mark, std::string& buffer) {
-  const std::array<std::string_view, 6> separators{mark == '.' ? "," : ".", "'", "\u2019", "\u00A0", "\u202F", " "};
+  const std::array<std::string_view, 6> separators{
+      mark == '.' ? "," : ".", "'", "\u2019", "\u00A0", "\u202F", " "};
   buffer = Take(text, "-") || Take(text, "\u2212") ? "-" : "";
   const std::string_view first = TakeDigits(text);
   buffer += first.empty() && text.starts_with(mark) ? "0" : first;
-  const auto* separator = std::ranges::find_if(separators, [&](std::string_view each) { return text.starts_with(each); });
+  const auto* separator = std::ranges::find_if(
+      separators, [&](std::string_view each) { return text.starts_with(each); });
   if (separator != separators.end()) {
     if (first.empty() || first.size() > 3) return {};
     while (Take(text, *separator)) {

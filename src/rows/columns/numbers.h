@@ -31,6 +31,11 @@ struct NumberRange {
 /// Whether it follows JSON's grammar, which leaves out `007` and `+1`.
 bool IsJsonNumber(std::string_view text);
 
+/// Whether it is a word that stands in JSON for a number that is not finite.
+inline bool IsNonFinite(std::string_view text) {
+  return text == "NaN" || text == "Infinity" || text == "-Infinity";
+}
+
 // Each takes any text, and gives nothing unless it is a JSON number that the type holds exactly.
 
 /// Only plain digits: not `1.0` or `1e3`.

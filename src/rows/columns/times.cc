@@ -10,7 +10,9 @@
 namespace headrace {
 namespace {
 
-constexpr auto kMonths = std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"});
+constexpr auto kMonths =
+    std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july",
+                                     "august", "september", "october", "november", "december"});
 /// The calendar repeats after 400 years, which brings any date within std::chrono's range.
 constexpr int64_t kDaysPerEra = 146097;
 
@@ -65,7 +67,9 @@ class MomentParser {
     if (const bool is_pm = TakeWord("pm"); is_pm || TakeWord("am")) {
       hour = hour < 1 || hour > 12 ? -1 : (hour % 12) + (is_pm ? 12 : 0);
     }
-    if (hour < 0 || hour > 23 || minute < 0 || minute > 59 || second < 0 || second > 59 || nanos < 0) return {};
+    if (hour < 0 || hour > 23 || minute < 0 || minute > 59 || second < 0 || second > 59 ||
+        nanos < 0)
+      return {};
     return ((hour * 3600 + minute * 60 + second) * kNanosPerSecond) + nanos;
   }
 
@@ -94,7 +98,8 @@ class MomentParser {
   int Number(size_t fewest, size_t most) {
     int number = 0;
     size_t count = 0;
-    for (; count < most && count < rest_.size() && IsDigit(rest_[count]); ++count) number = number * 10 + (rest_[count] - '0');
+    for (; count < most && count < rest_.size() && IsDigit(rest_[count]); ++count)
+      number = number * 10 + (rest_[count] - '0');
     rest_.remove_prefix(count);
     return count < fewest ? -1 : number;
   }
@@ -114,7 +119,8 @@ class MomentParser {
 
   bool TakeWord(std::string_view word) {
     const size_t start = rest_.starts_with(' ') ? 1 : 0;
-    if (rest_.size() < start + word.size() || Lowercase(rest_.substr(start, word.size())) != word) return false;
+    if (rest_.size() < start + word.size() || Lowercase(rest_.substr(start, word.size())) != word)
+      return false;
     rest_.remove_prefix(start + word.size());
     return true;
   }
@@ -127,13 +133,17 @@ void AppendPadded(int64_t number, size_t width, std::string& out) {
   out.append(width - std::min(width, digits.size()), '0').append(digits.data(), digits.size());
 }
 
-int64_t FloorDivide(int64_t number, int64_t divisor) { return (number / divisor) - (number % divisor < 0 ? 1 : 0); }
+int64_t FloorDivide(int64_t number, int64_t divisor) {
+  return (number / divisor) - (number % divisor < 0 ? 1 : 0);
+}
 
 }  // namespace
 
 std::optional<int64_t> Moment::Ticks(int64_t ticks_per_second) const {
   const int64_t nanos_per_tick = kNanosPerSecond / ticks_per_second;
-  const __int128_t ticks = (static_cast<__int128_t>((days * kSecondsPerDay) - offset.value_or(0)) * ticks_per_second) + (nanos_of_day / nanos_per_tick);
+  const __int128_t ticks =
+      (static_cast<__int128_t>((days * kSecondsPerDay) - offset.value_or(0)) * ticks_per_second) +
+      (nanos_of_day / nanos_per_tick);
   if (nanos_of_day % nanos_per_tick != 0 || ticks != static_cast<int64_t>(ticks)) return {};
   return static_cast<int64_t>(ticks);
 }
@@ -159,7 +169,8 @@ std::optional<int64_t> ParseTimeOfDay(std::string_view text) {
 
 void AppendDate(int64_t days, std::string& out) {
   const int64_t eras = FloorDivide(days, kDaysPerEra);
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days - (eras * kDaysPerEra)))};
+  const std::chrono::year_month_day date{
+      std::chrono::sys_days(std::chrono::days(days - (eras * kDaysPerEra)))};
   const int64_t year = static_cast<int>(date.year()) + (eras * 400);
   if (year < 0) out += '-';
   AppendPadded(std::abs(year), 4, out);

@@ -3,6 +3,8 @@
 #include <arrow/api.h>
 #include <arrow/extension/json.h>
 
+#include <set>
+
 #include "core/text.h"
 #include "rows/columns/columns.h"
 #include "rows/columns/numbers.h"
@@ -53,7 +55,9 @@ const std::vector<NamedType>& NamedTypes() {
   return kTypes;
 }
 
-bool IsWordCharacter(char c) { return IsDigit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
+bool IsWordCharacter(char c) {
+  return IsDigit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
 
 std::string QuoteIfNeeded(const std::string& name) {
   if (!name.empty() && std::ranges::all_of(name, IsWordCharacter)) return name;
@@ -74,7 +78,8 @@ class TypeParser {
 
  private:
   Result<std::shared_ptr<arrow::Field>> Field(std::string name, int depth) {
-    if (depth > kMaxTypeDepth) return Failed("a type is nested deeper than the limit of {} levels", kMaxTypeDepth);
+    if (depth > kMaxTypeDepth)
+      return Failed("a type is nested deeper than the limit of {} levels", kMaxTypeDepth);
     HR_ASSIGN(TypePtr type, Base(depth));
     while (Take("[]")) type = arrow::list(type);
     const bool is_required = Take("not");
@@ -85,14 +90,16 @@ class TypeParser {
   Result<TypePtr> Base(int depth) {
     const std::string word = Lowercase(Word());
     if (word == "decimal" || word == "numeric") return Decimal();
-    if (word == "struct" || word == "list" || word == "array" || word == "map") return Nested(word, depth);
+    if (word == "struct" || word == "list" || word == "array" || word == "map")
+      return Nested(word, depth);
     std::vector<std::string_view> ours{"decimal", "list", "struct", "map"};
     for (const auto& [names, type] : NamedTypes()) {
       const std::vector<std::string_view> spellings = Split(names, '|');
       ours.push_back(spellings.front());
       if (std::ranges::count(spellings, word) == 0) continue;
       // A length, as in varchar(20), limits nothing.
-      if (type->id() == Type::STRING && Take("(") && (Word().empty() || !Take(")"))) return Unexpected();
+      if (type->id() == Type::STRING && Take("(") && (Word().empty() || !Take(")")))
+        return Unexpected();
       return type;
     }
     return Failed("there is no type `{}`", word).Hint("{}", Suggest(word, ours));
@@ -103,22 +110,29 @@ class TypeParser {
     const uint64_t precision = ParseCount(Word()).value_or(0);
     const uint64_t scale = Take(",") ? ParseCount(Word()).value_or(UINT64_MAX) : 0;
     if (!Take(")")) return Unexpected();
-    if (precision < 1 || precision > kMaxDecimalDigits || scale > precision) return Failed("a decimal has from 1 to 38 digits, and no more than that after its point");
+    if (precision < 1 || precision > kMaxDecimalDigits || scale > precision)
+      return Failed("a decimal has from 1 to 38 digits, and no more than that after its point");
     return arrow::decimal128(static_cast<int>(precision), static_cast<int>(scale));
   }
 
   Result<TypePtr> Nested(const std::string& kind, int depth) {
     if (!Take("<")) return Unexpected();
     arrow::FieldVector fields;
+    std::set<std::string> names;
     while (!Take(">")) {
       if (!fields.empty() && !Take(",")) return Unexpected();
       std::string name = kind == "struct" ? Name() : "";
+      if (kind == "struct" && !names.insert(name).second)
+        return Failed("the field `{}` is declared twice", name);
       Take(":");
       HR_ASSIGN(fields.emplace_back(), Field(std::move(name), depth + 1));
     }
     if (kind == "struct") return arrow::struct_(fields);
     if (fields.size() != (kind == "map" ? 2 : 1)) return Unexpected();
-    return kind == "map" ? arrow::map(fields[0]->type(), fields[1]->type()) : arrow::list(fields[0]->type());
+    if (kind == "map" && fields[0]->type()->id() == Type::NA)
+      return Failed("a map's keys cannot be null");
+    return kind == "map" ? arrow::map(fields[0]->type(), fields[1]->type())
+                         : arrow::list(fields[0]->type());
   }
 
   std::string Name() {
@@ -151,7 +165,9 @@ class TypeParser {
 
   Error Unexpected() const {
     return Failed("cannot read the type `{:.200}`", text_)
-        .Hint("types look like decimal(10,2), list<string>, map<string, int64> or struct<a: date>; within YAML's braces, quote one that has a comma");
+        .Hint(
+            "types look like decimal(10,2), list<string>, map<string, int64> or struct<a: date>; "
+            "within YAML's braces, quote one that has a comma");
   }
 
   std::string_view text_;
@@ -174,7 +190,8 @@ std::string TypeName(const arrow::DataType& type) {
     }
     case Type::STRUCT: {
       std::vector<std::string> fields;
-      for (const auto& field : type.fields()) fields.push_back(QuoteIfNeeded(field->name()) + ": " + TypeName(*field->type()));
+      for (const auto& field : type.fields())
+        fields.push_back(QuoteIfNeeded(field->name()) + ": " + TypeName(*field->type()));
       return fmt::format("struct<{}>", Join(fields, ", "));
     }
     default:
@@ -185,7 +202,9 @@ std::string TypeName(const arrow::DataType& type) {
   }
 }
 
-Result<std::shared_ptr<arrow::Field>> ParseField(std::string name, std::string_view type) { return TypeParser(type).Whole(std::move(name)); }
+Result<std::shared_ptr<arrow::Field>> ParseField(std::string name, std::string_view type) {
+  return TypeParser(type).Whole(std::move(name));
+}
 
 Result<TypePtr> ParseType(std::string_view name) {
   HR_ASSIGN(const auto field, ParseField("", name));
