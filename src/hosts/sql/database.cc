@@ -37,7 +37,7 @@ Status Database::Open(const Json& settings) {
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
       {"allow_community_extensions", "false"},
-      {"enable_external_access", "false"},
+
   };
   Owned<duckdb_config, duckdb_destroy_config> config;
   duckdb_create_config(config.out());
@@ -51,6 +51,8 @@ Status Database::Open(const Json& settings) {
       duckdb_connect(database_, converter_.out()) != DuckDBSuccess)
     return Failed("cannot start DuckDB: {}", TakeText(failure));
   HR_TRY(RegisterScan(connection_, tables_));
+  // Only when it is set on an open database does this leave the spill folder open.
+  HR_TRY(Run("SET enable_external_access = false"));
 
   HR_TRY(spill.empty() ? ConfineToComputation() : ConfineToFolder(spill));
   HR_TRY(
@@ -86,16 +88,15 @@ Result<Json> Database::Do(const Json& request, const Buffers& buffers, const Fil
   // Whatever else is asked, the query in hand is over.
   result_ = {};
   if (action == "run") return Run(request.at("sql"));
-  if (action == "prepare") return Prepare(request.at("sql"));
-  if (action == "begin") {
-    std::ignore = Run("ROLLBACK");
-    return Run("BEGIN");
-  }
+  if (action == "prepare")
+    return Prepare(request.at("sql"), request.value("keeps_null_type", false));
+
   if (action == "start") {
     duckdb_execute_prepared_streaming(prepared_, result_.out());
     HR_TRY(Check(result_.out()));
   } else if (action == "define") {
     prepared_ = {};
+    has_null_type_ = has_null_type_ || HasNullType(request.at("schema"));
     tables_[request.at("table")] =
         std::make_unique<Table>(converter_, request.at("schema"), request.at("numbered"));
   } else if (action == "fill") {
@@ -126,7 +127,7 @@ Result<Json> Database::Run(const std::string& sql) {
   return Json{{"texts", TextsOf(result.out())}};
 }
 
-Result<Json> Database::Prepare(const std::string& sql) {
+Result<Json> Database::Prepare(const std::string& sql, bool keeps_null_type) {
   // The parser makes several statements of a PIVOT.
   Owned<duckdb_extracted_statements, duckdb_destroy_extracted> statements;
   const idx_t count = duckdb_extract_statements(connection_, sql.c_str(), statements.out());
@@ -165,6 +166,12 @@ Result<Json> Database::Prepare(const std::string& sql) {
   Json& described = answer["schema"] = SchemaToJson(schema);
   schema.release(&schema);
   for (size_t i = 0; i < types.size(); ++i) MarkJson(types[i], described["children"][i]);
+  if (keeps_null_type && has_null_type_) {
+    // A result has INTEGER for the null type, and a subquery does not.
+    const Result<Json> probe = Run(fmt::format(
+        "SELECT typeof(r) FROM (SELECT 1) LEFT JOIN (FROM ({}) LIMIT 0) r ON true", sql));
+    if (probe.ok()) MarkNulls(probe->at("texts").at(0).get<std::string>(), described);
+  }
   result_schema_ = std::make_unique<SchemaTree>(described);
   return answer;
 }

@@ -19,7 +19,7 @@ class Database {
  private:
   Result<Json> Do(const Json& request, const Buffers& buffers, const File& attached);
   Result<Json> Run(const std::string& sql);
-  Result<Json> Prepare(const std::string& sql);
+  Result<Json> Prepare(const std::string& sql, bool keeps_null_type);
   Result<Json> Fetch(SharedBuffer& buffer, size_t enough);
   Status Check(duckdb_result* result);
 
@@ -32,6 +32,7 @@ class Database {
   Prepared prepared_;
   std::unique_ptr<SchemaTree> result_schema_;
   QueryResult result_;
+  bool has_null_type_ = false;
   bool is_spoiled_ = false;
 };
 

@@ -9,10 +9,10 @@
 //            kRowColumn follows them and counts the rows from 0.
 //   fill     {table, columns, rows, bytes, buffer}: its rows are frames with these of its columns,
 //            in a shared buffer or, with no `buffer`, in the file that is attached.
-//   begin    Takes back all that has happened since the last `begin`.
 //   run      {sql} -> {texts}: the result's first column, if it is text.
 //   prepare  {sql} -> {names, casts, schema}: `casts` has, for each column whose type we cannot
-//            store, the SQL type to cast it to.
+//            store, the SQL type to cast it to. With `keeps_null_type`, what has that type in a
+//            table keeps it in the result.
 //   start    Executes what was prepared last.
 //   fetch    {buffer, enough} -> {bytes, more}: writes the next frames of its result.
 //

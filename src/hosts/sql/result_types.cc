@@ -1,5 +1,7 @@
 #include "hosts/sql/result_types.h"
 
+#include <arrow/c/abi.h>
+
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -80,7 +82,37 @@ std::string StorableName(duckdb_logical_type type, bool& differs) {
   return "VARCHAR";
 }
 
+void FindIntegers(Json& node, std::vector<Json*>& found) {
+  if (node["format"] == "i") found.push_back(&node);
+  for (Json& child : node["children"]) FindIntegers(child, found);
+}
+
 }  // namespace
+
+bool HasNullType(const Json& schema) {
+  return schema.at("format") == "n" || std::ranges::any_of(schema.at("children"), HasNullType);
+}
+
+void MarkNulls(std::string_view type, Json& schema) {
+  std::vector<bool> is_null;
+  bool is_quoted = false;
+  for (size_t i = 0, start = 0; i < type.size(); ++i) {
+    is_quoted = is_quoted != (type[i] == '"');
+    if (is_quoted || std::string_view(" (),[").find(type[i]) == std::string_view::npos) continue;
+    const std::string_view word = type.substr(start, i - start);
+    start = i + 1;
+    // A space follows a field's name.
+    if (type[i] != ' ' && (word == "INTEGER" || word == "\"NULL\""))
+      is_null.push_back(word != "INTEGER");
+  }
+  std::vector<Json*> integers;
+  FindIntegers(schema, integers);
+  for (size_t i = 0; i < integers.size() && integers.size() == is_null.size(); ++i) {
+    // A map's key cannot be null.
+    if (is_null[i] && ((*integers[i])["flags"].get<int>() & ARROW_FLAG_NULLABLE) != 0)
+      (*integers[i])["format"] = "n";
+  }
+}
 
 std::string StorableCast(duckdb_logical_type type) {
   bool differs = false;

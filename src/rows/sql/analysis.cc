@@ -11,7 +11,9 @@ std::string TextAt(const Json& node, const char* key) {
   return found != node.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
-bool IsOneOf(const std::string& text, std::string_view choices) { return std::ranges::count(Split(choices, '|'), text) > 0; }
+bool IsOneOf(const std::string& text, std::string_view choices) {
+  return std::ranges::count(Split(choices, '|'), text) > 0;
+}
 
 }  // namespace
 
@@ -19,7 +21,7 @@ Analysis::Analysis(const Json& node) {
   Count(node);
   FollowSelect(node);
   for (const std::string& name : row_names_) {
-    if (bare_columns_.contains(name)) Refuse("a whole row as a value");
+    if (bare_columns_.contains(name)) row_values_.insert(name);
   }
   if (levels_ > 1 && !passes_every_select()) Refuse("subqueries at several levels");
   is_opaque_ = levels_ > 1 || !obstacle_.empty() || !node.contains("select_list");
@@ -36,11 +38,14 @@ void Analysis::Count(const Json& tree) {
   const std::string type = TextAt(tree, "type");
   if (type == "SELECT_NODE") ++selects_;
   if (type == "BASE_TABLE") references_.insert(Lowercase(TextAt(tree, "table_name")));
-  if (type == "SHOW_REF" || (type == "TABLE_FUNCTION" && !IsOneOf(TextAt(tree.at("function"), "function_name"), "unnest|range|generate_series|json_each|json_tree"))) {
+  if (type == "SHOW_REF" ||
+      (type == "TABLE_FUNCTION" && !IsOneOf(TextAt(tree.at("function"), "function_name"),
+                                            "unnest|range|generate_series|json_each|json_tree"))) {
     Refuse("a table function");
   }
   if (tree.contains("cte_map") && tree["cte_map"].contains("map")) {
-    for (const Json& entry : tree["cte_map"]["map"]) definitions_.emplace(Lowercase(TextAt(entry, "key")), &entry.at("value"));
+    for (const Json& entry : tree["cte_map"]["map"])
+      definitions_.emplace(Lowercase(TextAt(entry, "key")), &entry.at("value"));
   }
   for (const Json& child : tree) Count(child);
 }
@@ -48,7 +53,8 @@ void Analysis::Count(const Json& tree) {
 void Analysis::FollowSelect(const Json& node) {
   ++levels_;
   if (TextAt(node, "type") != "SELECT_NODE") return Refuse("UNION, EXCEPT, INTERSECT or recursion");
-  if (node.contains("group_sets") || node.contains("group_expressions") || node.contains("having") || TextAt(node, "aggregate_handling") != "STANDARD_HANDLING") {
+  if (node.contains("group_sets") || node.contains("group_expressions") ||
+      node.contains("having") || TextAt(node, "aggregate_handling") != "STANDARD_HANDLING") {
     Refuse("GROUP BY");
   }
   if (node.contains("modifiers")) Refuse("DISTINCT, ORDER BY or LIMIT");
@@ -63,20 +69,24 @@ void Analysis::FollowSelect(const Json& node) {
 
 void Analysis::FollowTable(const Json& table) {
   const std::string type = TextAt(table, "type");
-  if (table.contains("sample") || table.contains("column_name_alias")) Refuse("a sample or a list of column names");
-  if (table.contains("alias")) row_names_.insert(Lowercase(TextAt(table, "alias")));
+  if (table.contains("sample") || table.contains("column_name_alias"))
+    Refuse("a sample or a list of column names");
+  const std::string name = Lowercase(TextAt(table, "table_name"));
+  const std::string own_name = type == "SUBQUERY" ? "unnamed_subquery" : name;
+  row_names_.insert(table.contains("alias") ? Lowercase(TextAt(table, "alias")) : own_name);
   if (type == "JOIN") {
-    if (!IsOneOf(TextAt(table, "join_type"), "INNER|LEFT|SEMI|ANTI") || TextAt(table, "ref_type") == "POSITIONAL") Refuse("a right, full or positional join");
+    if (!IsOneOf(TextAt(table, "join_type"), "INNER|LEFT|SEMI|ANTI") ||
+        TextAt(table, "ref_type") == "POSITIONAL")
+      Refuse("a right, full or positional join");
     CheckExpressions(table.value("condition", Json()), false);
     CheckExpressions(table.at("right"), true);
     return FollowTable(table.at("left"));
   }
   if (type == "SUBQUERY") return FollowSelect(table.at("subquery").at("node"));
-  const std::string name = Lowercase(TextAt(table, "table_name"));
   const size_t definitions = definitions_.count(name);
-  if (type != "BASE_TABLE" || definitions != (name == kSourceTable ? 0 : 1)) return Refuse("something other than `src` first in FROM");
+  if (type != "BASE_TABLE" || definitions != (name == kSourceTable ? 0 : 1))
+    return Refuse("something other than `src` first in FROM");
   if (references_.count(name) > 1) return Refuse(fmt::format("`{}` more than once", name));
-  row_names_.insert(name);
   if (definitions == 0) return;
   const Json& definition = *definitions_.find(name)->second;
   if (definition.contains("aliases")) Refuse("a list of column names");
@@ -86,34 +96,50 @@ void Analysis::FollowTable(const Json& table) {
 void Analysis::CheckExpressions(const Json& tree, bool in_subquery) {
   if (!tree.is_structured()) return;
   const std::string kind = TextAt(tree, "class");
-  if (kind == "COLUMN_REF" && tree.at("column_names").size() == 1) bare_columns_.insert(Lowercase(tree["column_names"][0].get<std::string>()));
+  if (kind == "COLUMN_REF") {
+    const auto names = tree.at("column_names").get<std::vector<std::string>>();
+    if (names.size() == 1 || IsOneOf(Lowercase(names[0]), "main|temp"))
+      bare_columns_.insert(Lowercase(names.back()));
+  }
+
   if (!in_subquery) {
     if (kind == "WINDOW") Refuse("a window function");
-    if (kind == "STAR" || kind == "POSITIONAL_REFERENCE") Refuse("COLUMNS, a position, or * within an expression");
+    if (kind == "STAR" || kind == "POSITIONAL_REFERENCE")
+      Refuse("COLUMNS, a position, or * within an expression");
     if (kind == "FUNCTION" && !tree.value("is_operator", false)) {
-      const std::vector<std::string_view> nulls(tree.value("children", Json::array()).size(), "NULL");
-      calls_.insert(fmt::format("{}({})", QuoteName(TextAt(tree, "function_name")), Join(nulls, ", ")));
+      const std::vector<std::string_view> nulls(tree.value("children", Json::array()).size(),
+                                                "NULL");
+      calls_.insert(
+          fmt::format("{}({})", QuoteName(TextAt(tree, "function_name")), Join(nulls, ", ")));
     }
   }
-  for (const auto& [key, child] : tree.items()) CheckExpressions(child, in_subquery || key == "subquery");
+  for (const auto& [key, child] : tree.items())
+    CheckExpressions(child, in_subquery || key == "subquery");
 }
 
 void Analysis::ReadSelectList(const Json& items) {
   // Unnesting a struct makes columns of any name.
-  is_opaque_ = std::ranges::any_of(calls_, [](const std::string& call) { return call.starts_with("\"unnest\"") || call.starts_with("\"unlist\""); });
+  is_opaque_ = std::ranges::any_of(calls_, [](const std::string& call) {
+    return call.starts_with("\"unnest\"") || call.starts_with("\"unlist\"");
+  });
   for (const Json& item : items) {
     if (item.contains("alias")) {
       redefined_.insert(Lowercase(TextAt(item, "alias")));
     } else if (TextAt(item, "class") == "STAR") {
-      const bool is_ours = !item.contains("relation_name") || row_names_.contains(Lowercase(TextAt(item, "relation_name")));
-      is_opaque_ = is_opaque_ || item.contains("rename_list") || item.contains("qualified_exclude_list");
+      const bool is_ours = !item.contains("relation_name") ||
+                           row_names_.contains(Lowercase(TextAt(item, "relation_name")));
+      is_opaque_ =
+          is_opaque_ || item.contains("rename_list") || item.contains("qualified_exclude_list");
       if (!is_ours) continue;
       has_star_ = true;
-      for (const Json& name : item.value("exclude_list", Json::array())) redefined_.insert(Lowercase(name.get<std::string>()));
-      for (const Json& entry : item.value("replace_list", Json::array())) redefined_.insert(Lowercase(TextAt(entry, "key")));
+      for (const Json& name : item.value("exclude_list", Json::array()))
+        redefined_.insert(Lowercase(name.get<std::string>()));
+      for (const Json& entry : item.value("replace_list", Json::array()))
+        redefined_.insert(Lowercase(TextAt(entry, "key")));
     } else if (TextAt(item, "class") == "COLUMN_REF") {
       const auto names = item.at("column_names").get<std::vector<std::string>>();
-      if (names.size() == 1 || (names.size() == 2 && row_names_.contains(Lowercase(names[0])))) selected_.insert(Lowercase(names.back()));
+      if (names.size() == 1 || (names.size() == 2 && row_names_.contains(Lowercase(names[0]))))
+        selected_.insert(Lowercase(names.back()));
     }
   }
 }

@@ -23,6 +23,8 @@ class Analysis {
   const std::string& obstacle() const { return obstacle_; }
   /// Each function that is applied to the rows, as a call with null arguments.
   const std::set<std::string>& calls() const { return calls_; }
+  /// Names, in lower case, that stand for a whole row unless a column has them.
+  const std::set<std::string>& row_values() const { return row_values_; }
   /// Whether the rows pass through every SELECT, rather than only the outermost.
   bool passes_every_select() const { return selects_ == levels_; }
 
@@ -39,6 +41,7 @@ class Analysis {
 
   std::string obstacle_;
   std::set<std::string> calls_;
+  std::set<std::string> row_values_;
   size_t selects_ = 0;
   size_t levels_ = 0;
   // Names are in lower case.

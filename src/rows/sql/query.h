@@ -1,5 +1,7 @@
 #pragma once
 
+#include <arrow/record_batch.h>
+
 #include <mutex>
 
 #include "rows/sql/analysis.h"
@@ -18,6 +20,8 @@ struct QuerySetup {
   std::optional<std::chrono::milliseconds> set_timeout{};
   std::optional<bool> declared_rowwise{};
   std::vector<std::unique_ptr<SideInput>> inputs{};
+  /// Made of a built-in step's expressions, in which `src` can only be a column.
+  bool is_of_expressions = false;
 };
 
 /// The rows of each side input.
@@ -46,7 +50,8 @@ class Query {
   Error Located(const Answer& answer, const Statement& statement, Error::Kind kind) const;
 
  private:
-  explicit Query(QuerySetup setup) : setup_(std::move(setup)), statements_(SplitStatements(setup_.script)) {}
+  explicit Query(QuerySetup setup)
+      : setup_(std::move(setup)), statements_(SplitStatements(setup_.script)) {}
   Result<Json> Parse(Session& session, const Statement& statement) const;
   Status Analyse(Session& session);
 
@@ -58,12 +63,19 @@ class Query {
   std::vector<std::unique_ptr<Session>> idle_;
 };
 
+/// Whether it is what is left when no record could be read, to which no query could be bound.
+inline bool HasNothing(const Records& input) {
+  return input.size() == 0 && input.rows->batch()->num_columns() == 0;
+}
+
 std::unique_ptr<StepWorker> NewRowWorker(Query& query);
 std::unique_ptr<StepWorker> NewSetWorker(Query& query);
 
 /// For a built-in step: a query that must be row-wise. `place` is that of the user's expression.
 Result<std::unique_ptr<Query>> LoadExpressions(std::string select, const Place& place);
 /// In brackets that a comment at its end cannot swallow.
-inline std::string Bracketed(std::string_view expression) { return fmt::format("({}\n)", expression); }
+inline std::string Bracketed(std::string_view expression) {
+  return fmt::format("({}\n)", expression);
+}
 
 }  // namespace headrace::sql

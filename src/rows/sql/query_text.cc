@@ -14,7 +14,9 @@ namespace {
 
 constexpr std::string_view kSourcePlaceholder = "<SRC>";
 
-bool IsWordCharacter(char c) { return IsDigit(c) || c == '_' || c < 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
+bool IsWordCharacter(char c) {
+  return IsDigit(c) || c == '_' || c < 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
 
 size_t SizeThrough(std::string_view text, size_t from, std::string_view closing) {
   const size_t found = text.find(closing, from);
@@ -40,11 +42,15 @@ size_t SizeOfComment(std::string_view text) {
   return text.size();
 }
 
-bool IsBlank(std::string_view token) { return IsSpace(token[0]) || token.starts_with("--") || token.starts_with("/*"); }
+bool IsBlank(std::string_view token) {
+  return IsSpace(token[0]) || token.starts_with("--") || token.starts_with("/*");
+}
 
 /// A word, a quoted text or name, a comment, or one other character.
 std::string_view TakeToken(std::string_view& text) {
-  const auto word_from = [&](size_t start) -> size_t { return std::ranges::find_if_not(text.substr(start), IsWordCharacter) - text.begin(); };
+  const auto word_from = [&](size_t start) -> size_t {
+    return std::ranges::find_if_not(text.substr(start), IsWordCharacter) - text.begin();
+  };
   size_t size = std::max<size_t>(word_from(0), 1);
   if (text.starts_with("--")) {
     size = SizeThrough(text, 0, "\n");
@@ -71,10 +77,15 @@ std::string Unquote(std::string_view token) {
 std::string AsStrftime(std::string_view format) {
   if (format.find('%') != std::string_view::npos) return std::string(format);
   static constexpr auto kLetters = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"yyyy", "%Y"}, {"yy", "%y"}, {"MMMM", "%B"}, {"MMM", "%b"}, {"MM", "%m"}, {"M", "%-m"}, {"dd", "%d"}, {"d", "%-d"}, {"EEEE", "%A"}, {"EEE", "%a"}, {"HH", "%H"}, {"H", "%-H"}, {"hh", "%I"}, {"h", "%-I"}, {"mm", "%M"}, {"ss", "%S"}, {"SSSSSS", "%f"}, {"SSS", "%g"}, {"a", "%p"}, {"XXX", "%z"}, {"X", "%z"}, {"Z", "%z"}});
+      {{"yyyy", "%Y"}, {"yy", "%y"},     {"MMMM", "%B"}, {"MMM", "%b"},  {"MM", "%m"},
+       {"M", "%-m"},   {"dd", "%d"},     {"d", "%-d"},   {"EEEE", "%A"}, {"EEE", "%a"},
+       {"HH", "%H"},   {"H", "%-H"},     {"hh", "%I"},   {"h", "%-I"},   {"mm", "%M"},
+       {"ss", "%S"},   {"SSSSSS", "%f"}, {"SSS", "%g"},  {"a", "%p"},    {"XXX", "%z"},
+       {"X", "%z"},    {"Z", "%z"}});
   std::string pattern;
   for (bool is_literal = false; !format.empty();) {
-    const auto* known = std::ranges::find_if(kLetters, [&](const auto& each) { return format.starts_with(each.first); });
+    const auto* known = std::ranges::find_if(
+        kLetters, [&](const auto& each) { return format.starts_with(each.first); });
     if (!is_literal && known != kLetters.end()) {
       pattern += known->second;
       format.remove_prefix(known->first.size());
@@ -86,7 +97,9 @@ std::string AsStrftime(std::string_view format) {
       is_literal = !is_literal;
     } else {
       // DuckDB refuses %_, which keeps a letter that we do not know from passing for text.
-      pattern += !is_literal && c != 'T' && c > '9' && c != '_' && IsWordCharacter(c) ? fmt::format("%_{}", c) : std::string(1, c);
+      pattern += !is_literal && c != 'T' && c > '9' && c != '_' && IsWordCharacter(c)
+                     ? fmt::format("%_{}", c)
+                     : std::string(1, c);
     }
   }
   return pattern;
@@ -108,8 +121,11 @@ std::vector<Statement> SplitStatements(std::string_view script) {
       text += "\"src\"";
     } else if (token[0] == '`') {
       text += QuoteName(Unquote(token));
+    } else if (is_first && Lowercase(token) == "cache") {
+      text = "CREATE TEMP";
+      statements.back().growth = text.size() - token.size();
     } else {
-      text += is_first && Lowercase(token) == "cache" ? "CREATE TEMP" : token;
+      text += token;
     }
   }
   return statements;
@@ -119,7 +135,8 @@ std::vector<std::string> NamesIn(std::string_view query) {
   std::vector<std::string> names;
   while (!query.empty()) {
     const std::string_view token = TakeToken(query);
-    if (token[0] == '"' || IsWordCharacter(token[0])) names.push_back(Lowercase(token[0] == '"' ? Unquote(token) : token));
+    if (token[0] == '"' || IsWordCharacter(token[0]))
+      names.push_back(Lowercase(token[0] == '"' ? Unquote(token) : token));
   }
   return names;
 }
@@ -131,7 +148,8 @@ std::string WithRowNumbers(std::string_view query, bool at_every_depth) {
   while (!query.empty()) {
     const std::string_view token = TakeToken(query);
     const std::string word = Lowercase(token);
-    if (!IsBlank(token) && word != "all" && std::exchange(is_due, false)) numbered += fmt::format(" {}, ", kRowColumn);
+    if (!IsBlank(token) && word != "all" && std::exchange(is_due, false))
+      numbered += fmt::format(" {}, ", kRowColumn);
     depth += token == "(" ? 1 : token == ")" ? -1 : 0;
     if (word == "select") is_due = (at_every_depth || depth == 0) && !numbered.ends_with('.');
     numbered += token;
@@ -148,11 +166,17 @@ std::string QuotePath(std::string_view path) {
 
 std::string ReadTime(const std::string& value, const std::string& format) {
   const std::string unit = Lowercase(format);
-  if (unit == "epoch_seconds") return fmt::format("make_timestamp(CAST(CAST({} AS DOUBLE) * 1e6 AS BIGINT))", value);
+  if (unit == "epoch_seconds")
+    return fmt::format("make_timestamp(CAST(CAST({} AS DOUBLE) * 1e6 AS BIGINT))", value);
   if (unit == "epoch_millis") return fmt::format("epoch_ms(CAST({} AS BIGINT))", value);
   if (unit == "epoch_micros") return fmt::format("make_timestamp(CAST({} AS BIGINT))", value);
-  const std::string moment = format.empty() ? fmt::format("CAST({} AS TIMESTAMPTZ)", value)
-                                            : fmt::format("strptime(CAST({} AS VARCHAR), {})", value, QuoteText(AsStrftime(format)));
+  const std::string text = fmt::format("CAST({} AS VARCHAR)", value);
+  const bool has_offset = AsStrftime(format).ends_with("%z");  // Which DuckDB will not take as `Z`.
+  const std::string moment =
+      format.empty() ? fmt::format("CAST({} AS TIMESTAMPTZ)", value)
+                     : fmt::format("strptime({}, {})",
+                                   has_offset ? "regexp_replace(" + text + ", 'Z$', '+00')" : text,
+                                   QuoteText(AsStrftime(format)));
   return fmt::format("make_timestamp(epoch_us({}))", moment);
 }
 

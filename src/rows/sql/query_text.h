@@ -12,6 +12,8 @@ struct Statement {
   std::string text;
   /// Where it began in the script.
   size_t offset;
+  /// How much longer its first word has become.
+  size_t growth = 0;
 };
 
 /// Spells `<SRC>`, `quoted names` and CACHE TABLE, which scripts for Hudi use, as DuckDB does.

@@ -9,6 +9,7 @@
 #include "hosts/arrow_frames.h"
 #include "hosts/host_process.h"
 #include "rows/arrow_rows.h"
+#include "rows/sql/names.h"
 
 namespace headrace::sql {
 
@@ -57,21 +58,27 @@ class Session {
   ~Session();
 
   bool is_alive() const { return host_ != nullptr; }
+  /// Of the tables that have been defined.
+  const Names& names() const { return names_; }
 
   Result<Answer> Call(const Json& requests, const Pulse& pulse, const File* attached = nullptr);
   Result<Answer> Run(const std::string& sql, const Pulse& pulse);
 
   /// Makes `table` a view with these columns, and no rows yet.
-  Status Define(const std::string& table, const arrow::Schema& schema, bool numbered, const Pulse& pulse);
+  Status Define(const std::string& table, const arrow::Schema& schema, bool numbered,
+                const Pulse& pulse);
   Status Load(const std::string& table, const SpooledTable& rows, const Pulse& pulse);
   /// A request that fills `table` with these columns of `batch`, good until the next one.
-  Result<Json> FillRequest(const std::string& table, const arrow::RecordBatch& batch, const std::vector<int>& columns);
+  Result<Json> FillRequest(const std::string& table, const arrow::RecordBatch& batch,
+                           const std::vector<int>& columns);
 
   /// Only finds the `names` of a query's columns.
   Result<Answer> Bind(const std::string& query, const Pulse& pulse);
   /// Prepares `query`, which has `width` columns, to give those in `wanted` in types that we store.
-  Result<Answer> Prepare(const std::string& query, size_t width, const std::vector<size_t>& wanted, const Pulse& pulse);
-  /// After `requests`, fetches the next part of the result into `rows`, whose columns have no names.
+  Result<Answer> Prepare(const std::string& query, size_t width, const std::vector<size_t>& wanted,
+                         const Pulse& pulse);
+  /// After `requests`, fetches the next part of the result into `rows`, whose columns have no
+  /// names.
   Result<Answer> Fetch(Json requests, BatchPtr& rows, const Pulse& pulse);
 
  private:
@@ -79,6 +86,7 @@ class Session {
   Result<Answer> Await(const Pulse& pulse);
 
   Limits limits_;
+  Names names_;
   fs::path spill_;
   std::unique_ptr<HostProcess> host_;
   std::shared_ptr<SharedBuffer> input_;
@@ -88,8 +96,5 @@ class Session {
   SchemaPtr given_schema_;
   SchemaPtr plain_schema_;
 };
-
-/// SQL ignores letter case, so of names that differ in nothing else the later ones are numbered.
-std::vector<std::string> DistinctNames(std::vector<std::string> names);
 
 }  // namespace headrace::sql

@@ -15,6 +15,7 @@ class SetWorker final : public StepWorker {
   explicit SetWorker(Query& query) : query_(query), last_(query.statements().back()) {}
 
   Status Process(const Records& input, StepOutput& output, const Pulse& pulse) override {
+    if (HasNothing(input)) return {};
     const bool is_first = !rows_.schema();
     HR_TRY(rows_.Append(*input.rows->batch()));
     output.done = input.size();
@@ -22,7 +23,8 @@ class SetWorker final : public StepWorker {
     HR_TRY(Connect(pulse));
     // A mistake should not wait for all the input. A script can only be checked by running it.
     const std::vector<std::string> words = NamesIn(last_.text);
-    const bool needs_data = query_.statements().size() > 1 || std::ranges::count(words, "pivot") > 0;
+    const bool needs_data =
+        query_.statements().size() > 1 || std::ranges::count(words, "pivot") > 0;
     return needs_data ? Status() : BindLast(pulse).status();
   }
 
@@ -33,7 +35,8 @@ class SetWorker final : public StepWorker {
       const bool has_columns = rows_.schema() != nullptr;
       const Status prepared = Prepare(pulse);
       // Of no records at all, no column is known.
-      if (!prepared.ok() && !has_columns && prepared.error().kind == Error::Kind::kUsage) return std::nullopt;
+      if (!prepared.ok() && !has_columns && prepared.error().kind == Error::Kind::kUsage)
+        return std::nullopt;
       HR_TRY(prepared);
       requests.push_back({{"do", "start"}});
     }
@@ -44,6 +47,10 @@ class SetWorker final : public StepWorker {
     has_more_ = answer.json.value("more", false);
     if (!has_more_) session_.reset();
     HR_ASSIGN(rows, FromArrow(rows->RenameColumns(names_)));
+    if (const int filler = rows->schema()->GetFieldIndex(kRowColumn);
+        filler >= 0 && rows_.schema()->num_fields() == 0) {
+      HR_ASSIGN(rows, FromArrow(rows->RemoveColumn(filler)));
+    }
     return std::optional(ToRecords(std::move(rows)));
   }
 
@@ -67,12 +74,13 @@ class SetWorker final : public StepWorker {
       HR_TRY(Connect(pulse));
     }
     HR_TRY(session_->Load(std::string(kSourceTable), rows_, pulse));
-    for (const Statement& statement : std::span(query_.statements()).first(query_.statements().size() - 1)) {
+    for (const Statement& statement :
+         std::span(query_.statements()).first(query_.statements().size() - 1)) {
       HR_ASSIGN(const Answer answer, session_->Run(statement.text, pulse));
       if (answer.error) return query_.Located(answer, statement, Error::Kind::kUsage);
     }
     HR_ASSIGN(names_, BindLast(pulse));
-    names_ = DistinctNames(names_);
+    names_ = session_->names().Restore(DistinctNames(names_));
     std::vector<size_t> all(names_.size());
     std::iota(all.begin(), all.end(), 0);
     HR_ASSIGN(Answer prepared, session_->Prepare(last_.text, all.size(), all, pulse));
@@ -92,6 +100,8 @@ class SetWorker final : public StepWorker {
 
 }  // namespace
 
-std::unique_ptr<StepWorker> NewSetWorker(Query& query) { return std::make_unique<SetWorker>(query); }
+std::unique_ptr<StepWorker> NewSetWorker(Query& query) {
+  return std::make_unique<SetWorker>(query);
+}
 
 }  // namespace headrace::sql

@@ -28,11 +28,13 @@ Status ReadAll(Source& source, Step* step, SpooledTable* table) {
   for (;;) {
     HR_ASSIGN(const std::optional<Batch> batch, source.Read(kBatchRecords));
     if (!batch) return {};
-    if (!batch->unreadable.empty()) return BadRow(*batch, batch->unreadable[0].origin, batch->unreadable[0].error);
+    if (!batch->unreadable.empty())
+      return BadRow(*batch, batch->unreadable[0].origin, batch->unreadable[0].error);
     if (batch->size() == 0 && !batch->records.rows && !batch->records.csv_layout) continue;
     StepOutput output{worker ? Records() : batch->records};
     if (worker) HR_TRY(worker->Process(batch->records, output, [] { return Status(); }));
-    if (!output.failures.empty()) return BadRow(*batch, batch->origins[output.failures[0].row], output.failures[0].error);
+    if (!output.failures.empty())
+      return BadRow(*batch, batch->origins[output.failures[0].row], output.failures[0].error);
     if (table != nullptr) HR_TRY(table->Append(*output.records.rows->batch()));
   }
 }
@@ -46,8 +48,10 @@ Result<std::unique_ptr<SideInput>> SideInput::Open(Setting setting) {
     path.key = "path";
     setting = {.form = Setting::Form::kMap, .children = {path}, .place = path.place};
   }
-  std::erase_if(setting.children, [](const Setting& child) { return child.key == "type" && child.text == "file"; });
-  HR_ASSIGN(Options options, Options::Parse(FileSourceComponent().options, setting, fmt::format("the input `{}`", name)));
+  std::erase_if(setting.children,
+                [](const Setting& child) { return child.key == "type" && child.text == "file"; });
+  HR_ASSIGN(Options options, Options::Parse(FileSourceComponent().options, setting,
+                                            fmt::format("the input `{}`", name)));
   std::unique_ptr<SideInput> input(new SideInput(name, std::move(options)));
   HR_TRY(input->CheckedSource());
   return input;
@@ -56,6 +60,7 @@ Result<std::unique_ptr<SideInput>> SideInput::Open(Setting setting) {
 Result<std::unique_ptr<Source>> SideInput::CheckedSource() const {
   HR_ASSIGN(std::unique_ptr<Source> source, FileSourceComponent().make(options_));
   HR_TRY(source->Check({}));
+  HR_TRY(source->RequireInput());
   return source;
 }
 
@@ -78,7 +83,9 @@ Result<std::shared_ptr<const SpooledTable>> SideInput::Read() const {
   }
   auto table = std::make_shared<SpooledTable>();
   HR_TRY(ReadAll(*source, step.get(), table.get()));
-  if (!table->schema()) HR_TRY(table->Append(**arrow::RecordBatch::MakeEmpty(declared ? declared : arrow::schema(arrow::FieldVector()))));
+  if (!table->schema())
+    HR_TRY(table->Append(**arrow::RecordBatch::MakeEmpty(
+        declared ? declared : arrow::schema(arrow::FieldVector()))));
   return table;
 }
 
@@ -88,8 +95,11 @@ std::string SideInput::Stamp() const {
   std::string stamp;
   for (const InputFile& file : listing.ok() ? listing->files : std::vector<InputFile>()) {
     struct stat info{};
-    if (stat(ArchiveHolding(file.path).value_or(file.path).c_str(), &info) != 0 || !S_ISREG(info.st_mode)) continue;
-    stamp += fmt::format("{} {} {} {}.{}\n", file.path.native(), info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+    if (stat(ArchiveHolding(file.path).value_or(file.path).c_str(), &info) != 0 ||
+        !S_ISREG(info.st_mode))
+      continue;
+    stamp += fmt::format("{} {} {} {}.{}\n", file.path.native(), info.st_ino, info.st_size,
+                         info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
   }
   return stamp;
 }
@@ -102,7 +112,8 @@ Result<std::shared_ptr<const SpooledTable>> SideInput::Rows() {
     stamp_read_ = stamp_seen_;
     Result<std::shared_ptr<const SpooledTable>> fresh = Read();
     if (!rows_) HR_TRY(fresh);
-    if (!fresh.ok()) Log("warning: keeping the earlier rows of `{}`: {}", name_, fresh.error().ToString());
+    if (!fresh.ok())
+      Log("warning: keeping the earlier rows of `{}`: {}", name_, fresh.error().ToString());
     if (fresh.ok()) rows_ = *fresh;
   }
   looked_ = std::chrono::steady_clock::now();

@@ -21,7 +21,8 @@ class SideInput {
   Result<std::shared_ptr<const SpooledTable>> Rows();
 
  private:
-  SideInput(std::string name, Options options) : name_(std::move(name)), options_(std::move(options)) {}
+  SideInput(std::string name, Options options)
+      : name_(std::move(name)), options_(std::move(options)) {}
 
   Result<std::unique_ptr<Source>> CheckedSource() const;
   Result<std::shared_ptr<const SpooledTable>> Read() const;
