@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.harness import BAD_USAGE, DONE, cases, jsonl, numbered, udf
+from tests.e2e.harness import BAD_USAGE, DONE, ROOT, cases, jsonl, numbered, udf
 
 PIPELINE = """\
 name: tagging
@@ -191,3 +191,10 @@ def test_check_describes_a_function(headrace, script, mentions):
     report = headrace("check", "udf.js:process").expect(DONE).stdout
     for mention in mentions:
         assert mention in report
+
+
+def test_options_page_is_what_the_program_prints(headrace):
+    page = (ROOT / "docs/options.md").read_text()
+    assert page == headrace("options").expect(DONE).stdout, (
+        "run: headrace options > docs/options.md"
+    )
