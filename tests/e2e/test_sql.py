@@ -42,6 +42,8 @@ ROW_WISE = [
     "SELECT * RENAME (id AS boss, boss AS id) FROM src",
     "SELECT id AS boss, boss AS id, NAME FROM src",
     "SELECT info.* FROM src",
+    "((SELECT id AS select FROM src WHERE id IN (SELECT floor FROM depts)))",
+    "SELECT t.* FROM src, LATERAL (SELECT -src.id AS id) t",
     "SELECT s.info.name, id FROM src s",
     "SELECT unnest(info) FROM src",
     "SELECT id, unnest(tags) AS tags FROM src",

@@ -80,6 +80,7 @@ class CsvLearner final : public CsvWorker {
  private:
   Status Bind(const CsvLayout& layout) override {
     std::vector<std::string> known;
+    known.reserve(columns_.size());
     for (const CsvColumn& column : columns_) known.push_back(column.name);
     places_ = Match(layout.names, known);
     for (size_t i = 0; i < places_.size(); ++i) {
@@ -184,7 +185,7 @@ class CsvBuilder final : public CsvWorker {
       column.MoveTo(row);
       if (is_text) {
         column.AppendBytes(cell);
-      } else if (!AppendCell(cell, targets_[i].spelling, is_declared_, column)) [[unlikely]] {
+      } else if (!AppendCell(cell, targets_[i].spelling, is_declared_, column)) {
         HR_TRY(AppendUnusual(cell, file.layout(), column));
       }
     }

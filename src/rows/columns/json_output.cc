@@ -25,7 +25,8 @@ void AppendString(std::string_view text, std::string& out) {
   for (const char* p = text.begin();; ++p) {
     const char* stop = std::find_if(p, text.end(), needs_escape);
     out.append(p, stop - p);
-    if ((p = stop) == text.end()) break;
+    p = stop;
+    if (p == text.end()) break;
     constexpr std::string_view kSpecial = "\"\\\b\f\n\r\t";
     const size_t known = kSpecial.find(*p);
     out += '\\';

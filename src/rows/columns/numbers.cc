@@ -35,7 +35,10 @@ struct Literal {
 std::optional<Literal> ParseLiteral(std::string_view text) {
   Literal literal{.is_negative = Take(text, "-"), .whole = TakeDigits(text)};
   if (literal.whole.empty() || (literal.whole.size() > 1 && literal.whole[0] == '0')) return {};
-  if (Take(text, ".") && (literal.fraction = TakeDigits(text)).empty()) return {};
+  if (Take(text, ".")) {
+    literal.fraction = TakeDigits(text);
+    if (literal.fraction.empty()) return {};
+  }
   if (Take(text, "e") || Take(text, "E")) {
     const bool is_negative = !Take(text, "+") && Take(text, "-");
     const std::string_view digits = TakeDigits(text);

@@ -90,15 +90,15 @@ Result<arrow::FieldVector> ReadColumns(const Setting& columns) {
 /// What `bq show` and Dataflow's templates put around a list of columns.
 constexpr auto kWrappers = std::to_array<std::string_view>({"schema", "fields", "BigQuery Schema"});
 
-const Setting& Unwrapped(const Setting& file) {
+const Setting* Unwrapped(const Setting* file) {
   for (const std::string_view key : kWrappers) {
-    const Setting* inner = file.Find(key);
+    const Setting* inner = file->Find(key);
     if (inner == nullptr) continue;
-    const Setting& list = Unwrapped(*inner);
+    const Setting& list = *Unwrapped(inner);
     if (list.form == Form::kList && !list.children.empty() &&
         list.children.front().Find("name") != nullptr &&
         list.children.front().Find("type") != nullptr)
-      return list;
+      return &list;
   }
   return file;
 }
@@ -154,7 +154,7 @@ Result<SchemaPtr> LoadSchema(const Setting& declaration) {
       return avro.ok() ? avro : BadUsage("{}", avro.error().message).At({DisplayPath(path)});
     }
   }
-  const Setting& columns = declaration.form == Form::kText ? Unwrapped(file) : declaration;
+  const Setting& columns = declaration.form == Form::kText ? *Unwrapped(&file) : declaration;
   HR_ASSIGN(const arrow::FieldVector fields, ReadColumns(columns));
   if (fields.empty())
     return BadUsage("the schema has no columns")

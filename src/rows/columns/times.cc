@@ -157,8 +157,9 @@ std::optional<Moment> ParseMoment(std::string_view text, DateOrder order) {
   const std::optional<int64_t> nanos = parser.TakeAny("Tt ") ? parser.Time() : std::nullopt;
   if (!nanos) return {};
   Moment moment{*days, *nanos, true};
-  if (!parser.at_end() && !(moment.offset = parser.Offset())) return {};
-  return parser.at_end() ? std::optional(moment) : std::nullopt;
+  if (parser.at_end()) return moment;
+  moment.offset = parser.Offset();
+  return moment.offset && parser.at_end() ? std::optional(moment) : std::nullopt;
 }
 
 std::optional<int64_t> ParseTimeOfDay(std::string_view text) {

@@ -52,7 +52,10 @@ void Analysis::Count(const Json& tree) {
 
 void Analysis::FollowSelect(const Json& node) {
   ++levels_;
-  if (TextAt(node, "type") != "SELECT_NODE") return Refuse("UNION, EXCEPT, INTERSECT or recursion");
+  if (TextAt(node, "type") != "SELECT_NODE") {
+    Refuse("UNION, EXCEPT, INTERSECT or recursion");
+    return;
+  }
   if (node.contains("group_sets") || node.contains("group_expressions") ||
       node.contains("having") || TextAt(node, "aggregate_handling") != "STANDARD_HANDLING") {
     Refuse("GROUP BY");
@@ -80,17 +83,18 @@ void Analysis::FollowTable(const Json& table) {
       Refuse("a right, full or positional join");
     CheckExpressions(table.value("condition", Json()), false);
     CheckExpressions(table.at("right"), true);
-    return FollowTable(table.at("left"));
+    FollowTable(table.at("left"));
+  } else if (type == "SUBQUERY") {
+    FollowSelect(table.at("subquery").at("node"));
+  } else if (type != "BASE_TABLE" || definitions_.count(name) != (name == kSourceTable ? 0 : 1)) {
+    Refuse("something other than `src` first in FROM");
+  } else if (references_.count(name) > 1) {
+    Refuse(fmt::format("`{}` more than once", name));
+  } else if (name != kSourceTable) {
+    const Json& definition = *definitions_.find(name)->second;
+    if (definition.contains("aliases")) Refuse("a list of column names");
+    FollowSelect(definition.at("query").at("node"));
   }
-  if (type == "SUBQUERY") return FollowSelect(table.at("subquery").at("node"));
-  const size_t definitions = definitions_.count(name);
-  if (type != "BASE_TABLE" || definitions != (name == kSourceTable ? 0 : 1))
-    return Refuse("something other than `src` first in FROM");
-  if (references_.count(name) > 1) return Refuse(fmt::format("`{}` more than once", name));
-  if (definitions == 0) return;
-  const Json& definition = *definitions_.find(name)->second;
-  if (definition.contains("aliases")) Refuse("a list of column names");
-  FollowSelect(definition.at("query").at("node"));
 }
 
 void Analysis::CheckExpressions(const Json& tree, bool in_subquery) {

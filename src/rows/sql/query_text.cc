@@ -145,13 +145,18 @@ std::string WithRowNumbers(std::string_view query, bool at_every_depth) {
   std::string numbered;
   int depth = 0;
   bool is_due = false;
+  std::string previous;
   while (!query.empty()) {
     const std::string_view token = TakeToken(query);
     const std::string word = Lowercase(token);
     if (!IsBlank(token) && word != "all" && std::exchange(is_due, false))
       numbered += fmt::format(" {}, ", kRowColumn);
-    depth += token == "(" ? 1 : token == ")" ? -1 : 0;
-    if (word == "select") is_due = (at_every_depth || depth == 0) && !numbered.ends_with('.');
+    // Brackets around the whole query do not count.
+    if (token == "(" && !previous.empty()) ++depth;
+    if (token == ")") --depth;
+    if (word == "select")
+      is_due = (at_every_depth || depth == 0) && previous != "." && previous != "as";
+    if (!IsBlank(token) && (token != "(" || !previous.empty())) previous = word;
     numbered += token;
   }
   return numbered;

@@ -175,6 +175,7 @@ Result<Answer> Session::Bind(const std::string& query, const Pulse& pulse) {
 Result<Answer> Session::Prepare(const std::string& query, size_t width,
                                 const std::vector<size_t>& wanted, const Pulse& pulse) {
   std::vector<std::string> all;
+  all.reserve(width);
   for (size_t i = 0; i < width; ++i) all.push_back(fmt::format("c{}", i));
   std::vector<std::string> chosen;
   chosen.reserve(wanted.size());
