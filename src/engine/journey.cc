@@ -6,6 +6,18 @@
 #include "core/secrets.h"
 
 namespace headrace {
+namespace {
+
+/// A row and the message made of it have the same text, but a step takes only one of them.
+bool CanStandFor(const StoredRecord& original, const StoredRecord& input) {
+  const auto is_message = [](const StoredRecord& record) {
+    return record.layout.empty() || record.layout == kJsonLayout || record.layout == kLinesLayout;
+  };
+  return original == input ||
+         (original.text == input.text && is_message(original) && is_message(input));
+}
+
+}  // namespace
 
 Counts& Counts::operator+=(const Counts& more) {
   in += more.in;
@@ -81,8 +93,7 @@ DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
       .step_index = stage,
       .error = failure.error,
       .original = reentry != nullptr ? reentry->original : batch.records.Store(row)};
-  if (StoredRecord input = InputOf(stage).Store(failure.row);
-      input.text != letter.original.text || (InputOf(stage).rows && input != letter.original))
+  if (StoredRecord input = InputOf(stage).Store(failure.row); !CanStandFor(letter.original, input))
     letter.input = std::move(input);
   if (stage < steps.size()) letter.step = pipeline_.steps[stage]->name();
   // A sink, or a step that has no code, fails on what the nearest code before it made.

@@ -105,7 +105,11 @@ class ReplaySource final : public Source {
     const bool was_refused =
         stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr ||
                   steps[*stage]->version().empty());
-    if (letter.output.empty() && (was_refused || !stage)) return Birthplace(letter);
+    // Repeating mere conversions repeats no code, and tells later steps the record's types.
+    const auto is_code = [](const auto& step) { return !step->version().empty(); };
+    const auto earlier = std::span(steps).first(std::min(stage.value_or(0), steps.size()));
+    if (letter.output.empty() && (was_refused || std::ranges::none_of(earlier, is_code)))
+      return Birthplace(letter);
     if (stage || letter.step_index < steps.size())
       return pipeline_.InputNode(stage.value_or(letter.step_index));
     return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id,

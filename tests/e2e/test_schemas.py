@@ -333,3 +333,16 @@ def test_missing_and_extra_columns_are_named(headrace):
     headrace.write("udf.js", udf("if (r.id == 2) r.surplus = 1;"))
     result = to_parquet(headrace, jsonl(numbered(1, 2)), "--step", "udf.js", *columns)
     result.expect(DEAD_LETTERS, "lacks the declared column `wanted`", "`surplus`")
+
+
+@pytest.mark.parametrize("earlier", [[], ["--step", "q.sql"]], ids=["alone", "after a query"])
+def test_row_that_failed_in_javascript_is_replayed_with_its_types(headrace, earlier):
+    rows = [{"id": 1, "day": date(2024, 1, 1)}, {"id": 2, "day": date(2024, 1, 2)}]
+    pq.write_table(pa.Table.from_pylist(rows), headrace.folder / "in.parquet")
+    headrace.write("q.sql", "FROM src")
+    headrace.write("udf.js", udf("if (r.id === 2) throw new Error('two');"))
+    steps = [*earlier, "--step", "udf.js"]
+    headrace.run("in.parquet", "out/", *steps, *AS_PARQUET).expect(DEAD_LETTERS)
+    headrace.write("udf.js", udf(""))
+    headrace("dead-letters", "replay").expect(DONE)
+    assert read_rows(headrace.folder / "out") == rows
