@@ -8,16 +8,16 @@ from pathlib import Path
 
 from bench import report
 from bench.settings import Settings
-from bench.suites import javascript
+from bench.suites import components, javascript, rows
 from tools.build import RELEASE
 from tools.process import DevError, announce
 
-SUITES = {"javascript": javascript}
+SUITES = {"javascript": javascript, "rows": rows, "components": components}
 WORKLOADS = [name for suite in SUITES.values() for name in suite.WORKLOADS]
 PEERS = list(dict.fromkeys(name for suite in SUITES.values() for name in suite.PEERS))
 
 QUICK_RECORDS = 100_000
-QUICK_PEERS = ["bun"]
+QUICK_PEERS = ["bun", "duckdb"]
 
 
 def positive(text: str) -> int:

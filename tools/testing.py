@@ -51,7 +51,7 @@ def soak(arguments: Sequence[str]) -> None:
 
 
 def pytest(tree: BuildTree, markers: str, arguments: Sequence[str]) -> bool:
-    toolchain.install_test_requirements()
+    toolchain.install_requirements("test")
     # The folder comes from pyproject.toml, so that a path among the arguments narrows the run.
     return succeeds(["python", "-m", "pytest", "-m", markers, *arguments], variables_for(tree))
 

@@ -36,15 +36,17 @@ def install_node_modules(*, development: bool) -> None:
             stamp.write_text(wanted)
 
 
-def install_test_requirements() -> None:
-    requirements = ROOT / "toolchain/test-requirements.txt"
-    stamp = BUILD_ENVIRONMENT / "test-requirements.installed"
-    with exclusive("pip"):
-        if read_stamp(stamp) != requirements.read_text():
-            announce("installing toolchain/test-requirements.txt")
-            pip = ["python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
-            run([*pip, "--root-user-action=ignore", "--only-binary=:all:", "-r", requirements])
-            stamp.write_text(requirements.read_text())
+def install_requirements(*names: str) -> None:
+    """Installs each toolchain/NAME-requirements.txt into the build environment."""
+    for name in names:
+        requirements = ROOT / f"toolchain/{name}-requirements.txt"
+        stamp = BUILD_ENVIRONMENT / f"{name}-requirements.installed"
+        with exclusive("pip"):
+            if read_stamp(stamp) != requirements.read_text():
+                announce(f"installing {requirements.relative_to(ROOT)}")
+                pip = ["python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
+                run([*pip, "--root-user-action=ignore", "--only-binary=:all:", "-r", requirements])
+                stamp.write_text(requirements.read_text())
 
 
 def install_duckdb_header() -> None:

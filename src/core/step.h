@@ -83,6 +83,8 @@ class Step {
   virtual bool is_serial() const { return is_set_wide(); }
   /// Whether its result depends on all the rows together. Process then outputs nothing.
   virtual bool is_set_wide() const { return false; }
+  /// For a step that makes rows: their columns, nested ones included. Even nulls take room.
+  virtual size_t width() const { return 1; }
   virtual Learner* learner() { return nullptr; }
   /// Columns that it makes for the sink, such as a change's key, which no later step may lose.
   virtual std::vector<std::string> columns_for_sink() const { return {}; }

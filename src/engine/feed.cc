@@ -5,6 +5,14 @@
 
 namespace headrace {
 
+size_t Feed::BatchRecords(const Pipeline& pipeline) {
+  constexpr size_t kBatchCells = size_t{1} << 21;
+  size_t records = kBatchRecords;
+  for (const auto& step : pipeline.steps)
+    records = std::min(records, (kBatchCells / step->width()) + 1);
+  return records;
+}
+
 Result<std::unique_ptr<Journey>> Feed::Next() {
   if (!source_ended_ && bytes_read_ < pass_.enough_bytes) {
     HR_ASSIGN(std::unique_ptr<Journey> journey, NextFromSource());
@@ -19,8 +27,8 @@ Result<std::unique_ptr<Journey>> Feed::Next() {
 Result<std::unique_ptr<Journey>> Feed::NextFromSource() {
   const uint64_t every = pipeline_.settings.commit_every;
   const size_t wanted = every == 0
-                            ? kBatchRecords
-                            : std::min<uint64_t>(kBatchRecords, every - (records_read_ % every));
+                            ? batch_records_
+                            : std::min<uint64_t>(batch_records_, every - (records_read_ % every));
   HR_ASSIGN(std::optional<Batch> batch, pipeline_.source->Read(wanted));
   source_ended_ = !batch;
   if (source_ended_) return nullptr;

@@ -27,6 +27,7 @@ class Feed {
   bool read_everything() const { return source_ended_; }
 
  private:
+  static size_t BatchRecords(const Pipeline& pipeline);
   Result<std::unique_ptr<Journey>> NextFromSource();
   Result<std::unique_ptr<Journey>> NextResult();
 
@@ -40,6 +41,7 @@ class Feed {
   uint64_t bytes_read_ = 0;
   bool source_ended_ = false;
 
+  size_t batch_records_ = BatchRecords(pipeline_);
   size_t draining_ = 0;
   std::string result_split_;
   uint64_t result_rows_ = 0;

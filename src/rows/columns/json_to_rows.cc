@@ -19,6 +19,10 @@ class JsonToRowsStep final : public ToRowsStep {
  public:
   using ToRowsStep::ToRowsStep;
 
+  size_t width() const override {
+    return options().declared ? options().declared->num_fields() + 1 : root_.CountColumns();
+  }
+
   std::string Snapshot() const override { return Dump(root_.ToJson()); }
 
   Status Restore(const std::string& snapshot, bool published) override {

@@ -1,0 +1,1 @@
+SELECT *, salary * 1.05::DOUBLE AS salary_updated FROM src

@@ -1,0 +1,7 @@
+# A peer in `./dev bench`.
+name: headrace-spark
+channels: [conda-forge]
+dependencies:
+  - pyspark=3.5.5
+  - openjdk=11
+  - python=3.11
