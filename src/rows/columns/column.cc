@@ -163,14 +163,6 @@ void Column::Resize(int64_t rows) {
   for (Column& child : children_) child.Resize(std::min(kept, child.length_));
 }
 
-template <typename T>
-bool Column::AppendFixed(const std::optional<T>& value) {
-  if (!value) return false;
-  values_.AppendValue(*value);
-  AppendStruct();
-  return true;
-}
-
 template <typename Integer>
 bool Column::AppendInteger(std::string_view text) {
   const std::optional<arrow::Decimal128> number = ExactDecimal(text, kMaxDecimalDigits, 0);

@@ -22,11 +22,17 @@ class Bytes {
   }
 
   char* Extend(size_t count) {
-    if (size_ + count >= capacity_) [[unlikely]]
+    if (size_ + count + kShortCopy > capacity_) [[unlikely]]
       Grow(size_ + count);
     return data_.get() + std::exchange(size_, size_ + count);
   }
   void Append(std::string_view bytes) { bytes.copy(Extend(bytes.size()), bytes.size()); }
+  /// Most values are short, and a copy of fixed size needs no call and no branch on the length.
+  void AppendPadded(std::string_view bytes) {
+    char* out = Extend(bytes.size());
+    std::memcpy(out, bytes.data(), kShortCopy);
+    if (bytes.size() > kShortCopy) bytes.copy(out, bytes.size());
+  }
   template <typename T>
   void AppendValue(const T& value) {
     std::memcpy(Extend(sizeof value), &value, sizeof value);
@@ -39,6 +45,8 @@ class Bytes {
   std::shared_ptr<arrow::Buffer> TakeBits();
 
  private:
+  static constexpr size_t kShortCopy = 32;
+
   void Grow(size_t needed);
 
   std::unique_ptr<char[]> data_;
@@ -94,6 +102,18 @@ class Column {
     values_.Append(bytes);
     EndRow(values_.size());
   }
+  /// The same, and faster, if 32 bytes can be read from their start.
+  void AppendPadded(std::string_view bytes) {
+    values_.AppendPadded(bytes);
+    EndRow(values_.size());
+  }
+  template <typename T>
+  bool AppendFixed(const std::optional<T>& value) {
+    if (!value) return false;
+    values_.AppendValue(*value);
+    AppendStruct();
+    return true;
+  }
   /// Reads `text` as the column's scalar type. False if that cannot hold it exactly, though with
   /// `may_round` a floating-point type takes the nearest to a fraction.
   bool AppendParsed(std::string_view text, bool may_round, DateOrder order = DateOrder::kUnknown);
@@ -122,8 +142,6 @@ class Column {
   };
 
   void Resize(int64_t rows);
-  template <typename T>
-  bool AppendFixed(const std::optional<T>& value);
   template <typename Integer>
   bool AppendInteger(std::string_view text);
 

@@ -45,6 +45,7 @@ class CsvFile {
     if (!cell.text.empty()) return cell.text == layout_.null_text;
     return !cell.quoted || std::ranges::all_of(splitter_.cells(), &CsvCell::quoted);
   }
+  const CsvCell& cell(size_t index) const { return splitter_.cells()[index]; }
   std::string_view operator[](size_t index) const { return splitter_.cells()[index].text; }
 
  private:
@@ -175,6 +176,8 @@ class CsvBuilder final : public CsvWorker {
     root_.AppendStruct();
     for (size_t i = 0; i < targets_.size(); ++i) {
       Column& column = *targets_[i].column;
+      column.MoveTo(row);
+      if (AppendPlain(file, i, column)) continue;
       const bool is_text = column.id() == arrow::Type::STRING;
       const std::string_view cell = is_text ? file[i] : Trim(file[i]);
       if (is_provisional_ && column.id() == arrow::Type::NA && !file.IsNull(i)) return Drift();
@@ -182,7 +185,6 @@ class CsvBuilder final : public CsvWorker {
         if (column.is_required()) return NullInRequired(column.name());
         continue;
       }
-      column.MoveTo(row);
       if (is_text) {
         column.AppendBytes(cell);
       } else if (!AppendCell(cell, targets_[i].spelling, is_declared_, column)) {
@@ -190,6 +192,17 @@ class CsvBuilder final : public CsvWorker {
       }
     }
     return {};
+  }
+
+  /// The cells that nearly all files are made of, with no call.
+  static bool AppendPlain(const CsvFile& file, size_t index, Column& column) {
+    const CsvCell& cell = file.cell(index);
+    if (cell.text.empty() || cell.quoted || !file.layout().null_text.empty()) return false;
+    if (column.id() == arrow::Type::INT64) return column.AppendFixed(ShortCount(cell.text));
+    if (column.id() == arrow::Type::DATE32) return column.AppendFixed(IsoDate(cell.text));
+    if (column.id() != arrow::Type::STRING) return false;
+    column.AppendPadded(cell.text);
+    return true;
   }
 
   Status AppendUnusual(std::string_view cell, const CsvLayout& layout, Column& column) {

@@ -8,7 +8,19 @@
 
 namespace headrace {
 
+namespace {
+
 using arrow::Type;
+
+/// IsKey can read this far, which the padding after a message allows.
+constexpr size_t kMaxExpectedKey = 64;
+
+/// `name` needs no escape.
+bool IsKey(const char* key, const std::string& name) {
+  return key[name.size()] == '"' && std::memcmp(key, name.data(), name.size()) == 0;
+}
+
+}  // namespace
 
 JsonBuilder::JsonBuilder(const arrow::FieldVector& fields, const ToRowsOptions& options)
     : options_(options),
@@ -55,7 +67,7 @@ bool JsonBuilder::Value(JsonValue value, Column& column) {
   if (type == JsonType::string && id == Type::STRING) {
     std::string_view text;
     if (value.get_string().get(text)) return false;
-    column.AppendBytes(text);
+    column.AppendPadded(text);
     return true;
   }
   if (type == JsonType::null) {
@@ -110,11 +122,11 @@ bool JsonBuilder::Members(simdjson::ondemand::object& object, Column& column) {
   std::vector<Column>& fields = column.children();
   int* expected = column.successors().data();
   for (auto next : object) {
-    simdjson::ondemand::field member;
-    if (std::move(next).get(member)) return false;
+    if (next.error()) return false;
+    simdjson::ondemand::field& member = next.value_unsafe();
     int index = *expected;
-    if (const std::string_view raw = member.escaped_key(); index < 0 || fields[index].name() != raw)
-        [[unlikely]] {
+    if (index < 0 || !IsKey(member.key().raw(), fields[index].name())) [[unlikely]] {
+      const std::string_view raw = member.escaped_key();
       const bool is_escaped = raw.find('\\') != std::string_view::npos;
       std::string_view key = raw;
       if (is_escaped && member.unescaped_key().get(key)) return false;
@@ -127,7 +139,8 @@ bool JsonBuilder::Members(simdjson::ondemand::object& object, Column& column) {
                         PathTo(key));
         return false;
       }
-      if (!is_escaped && fields[index].name() == raw) *expected = index;
+      if (!is_escaped && fields[index].name() == raw && raw.size() < kMaxExpectedKey)
+        *expected = index;
     }
     if (is_declared_ && fields[index].length() > row) {
       fault_ = Failed("the record has the field `{}` twice", PathTo(fields[index].name()));

@@ -38,6 +38,17 @@ inline bool IsNonFinite(std::string_view text) {
 
 // Each takes any text, and gives nothing unless it is a JSON number that the type holds exactly.
 
+/// The commonest case of ExactInt64, inline: no sign, and too few digits to overflow.
+inline std::optional<int64_t> ShortCount(std::string_view text) {
+  if (text.empty() || text.size() > 18 || (text[0] == '0' && text.size() > 1)) return {};
+  int64_t number = 0;
+  for (const char c : text) {
+    const auto digit = static_cast<uint8_t>(c - '0');
+    if (digit > 9) return {};
+    number = number * 10 + digit;
+  }
+  return number;
+}
 /// Only plain digits: not `1.0` or `1e3`.
 std::optional<int64_t> ExactInt64(std::string_view text);
 /// "Exactly" here means that the double prints as the same number.
