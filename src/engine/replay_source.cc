@@ -103,8 +103,13 @@ class ReplaySource final : public Source {
     // What a sink or a schema refused is mended by mending the code. That can be run again unless
     // the record had siblings, which have been delivered.
     const bool was_refused =
-        stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr);
-    if (letter.output.empty() && (was_refused || !stage)) return Birthplace(letter);
+        stage && (*stage >= steps.size() || steps[*stage]->learner() != nullptr ||
+                  steps[*stage]->version().empty());
+    // Repeating mere conversions repeats no code, and tells later steps the record's types.
+    const auto is_code = [](const auto& step) { return !step->version().empty(); };
+    const auto earlier = std::span(steps).first(std::min(stage.value_or(0), steps.size()));
+    if (letter.output.empty() && (was_refused || std::ranges::none_of(earlier, is_code)))
+      return Birthplace(letter);
     if (stage || letter.step_index < steps.size())
       return pipeline_.InputNode(stage.value_or(letter.step_index));
     return BadUsage("dead letter {} failed in {}, which the pipeline no longer has", letter.id,

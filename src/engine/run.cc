@@ -35,6 +35,9 @@ Result<bool> LearnSchemas(Pipeline& pipeline, Committer& committer, const RunObs
 Result<bool> MayGuess(Pipeline& pipeline, Committer& committer) {
   if (!pipeline.has_learner() || std::ranges::any_of(pipeline.sinks, &Sink::shows_writes))
     return false;
+  // A set-wide step's result on a sample is no sample of its result.
+  const auto set_wide = std::ranges::find_if(pipeline.steps, &Step::is_set_wide);
+  if (std::ranges::any_of(set_wide, pipeline.steps.end(), &Step::learner)) return false;
   if (pipeline.settings.commit_every == 0) return true;
   // Code that keeps state would lose it, and a pipe has no positions to go back to.
   if (std::ranges::any_of(pipeline.steps, &Step::is_serial)) return false;

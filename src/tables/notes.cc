@@ -55,33 +55,34 @@ Result<int64_t> WriteNote(const TableLog& log, const Note& note) {
 Status ExpireNotes(TableLog& log, Instant cutoff) {
   Store& store = *log.store();
   HR_ASSIGN(const std::vector<StoredEntry> notes, store.List(log.private_folder() + "notes", {}));
-  if (notes.size() < 2 || notes.front().modified >= cutoff) return {};
-  HR_ASSIGN(const std::vector<CommitRecord> history, log.History());
-  if (history.empty()) return {};
-  HR_ASSIGN(const Snapshot oldest, log.At(history.front().commit));
-  if (oldest.note == 0) return {};
+  const auto id_of = [](const StoredEntry& entry) { return static_cast<int64_t>(ParseCount(fs::path(entry.path).stem().native()).value_or(0)); };
+  // The last note from before the cutoff may never have been committed, but one of the generation
+  // before it was. That is the oldest that a retained commit can name.
+  int64_t latest = 0;
+  for (const StoredEntry& entry : notes) {
+    if (entry.modified < cutoff) latest = std::min(id_of(entry), log.current().note) >> kRandomBits;
+  }
+  if (notes.empty() || id_of(notes.front()) >> kRandomBits >= latest - 1) return {};
 
-  // A key file is needed if a note that stays has it. One that is newer than the oldest such note
-  // can be a commit's that is still under way.
+  // A key file that is older than those notes is needed only if they, or the present one, have it.
   std::set<std::string> needed;
-  Instant oldest_written = cutoff;
-  for (const int64_t id : {oldest.note, log.current().note}) {
-    HR_ASSIGN(const Note note, ReadNote(log, id));
-    for (const KeyFile& keys : note.tombstones) needed.insert(keys.file.path);
-    for (const auto& [name, pipeline] : note.pipelines) {
-      for (const KeyFile& keys : pipeline.arrivals) needed.insert(keys.file.path);
+  Instant oldest_kept = cutoff;
+  for (const StoredEntry& entry : notes) {
+    const int64_t generation = id_of(entry) >> kRandomBits;
+    if (generation < latest - 1) {
+      HR_TRY(store.Remove(entry.path));
+    } else if (generation <= latest || id_of(entry) == log.current().note) {
+      oldest_kept = std::min(oldest_kept, entry.modified);
+      HR_ASSIGN(const Note note, ReadNote(log, id_of(entry)));
+      for (const KeyFile& keys : note.tombstones) needed.insert(keys.file.path);
+      for (const auto& [name, pipeline] : note.pipelines) {
+        for (const KeyFile& keys : pipeline.arrivals) needed.insert(keys.file.path);
+      }
     }
   }
-  for (const StoredEntry& entry : notes) {
-    if (entry.path == NotePath(log, oldest.note)) oldest_written = std::min(cutoff, entry.modified);
-    if (entry.path < NotePath(log, oldest.note) && entry.modified < cutoff)
-      HR_TRY(store.Remove(entry.path));
-  }
-  HR_ASSIGN(const std::vector<StoredEntry> key_files,
-            store.List(log.private_folder() + "keys", {}));
+  HR_ASSIGN(const std::vector<StoredEntry> key_files, store.List(log.private_folder() + "keys", {}));
   for (const StoredEntry& entry : key_files) {
-    if (entry.modified < oldest_written && !needed.contains(entry.path))
-      HR_TRY(store.Remove(entry.path));
+    if (entry.modified < oldest_kept && !needed.contains(entry.path)) HR_TRY(store.Remove(entry.path));
   }
   return {};
 }

@@ -137,6 +137,7 @@ Status RowShaper::Plan(TableLayout& layout) {
       HR_TRY(FindInput(choice.column, "to partition by"));
     needed.push_back(choice.column);
   }
+  for (const PartitionField& field : rules_.kept_partitions) needed.push_back(field.column);
   const auto is_untyped = [](const auto& field) { return field->type()->id() == Type::NA; };
   const bool needs_all = !layout.schema && std::ranges::all_of(fields, is_untyped);
   for (auto& field : fields) {
@@ -158,6 +159,7 @@ Status RowShaper::Plan(TableLayout& layout) {
     std::ranges::transform(rules_.key, std::back_inserter(layout.key), stored_name);
     layout.order_by = rules_.order_by.empty() ? "" : stored_name(rules_.order_by);
   }
+  if (is_new) layout.partitions = rules_.kept_partitions;
   for (size_t i = 0; is_new && i < rules_.partitions.size(); ++i)
     layout.partitions.push_back({stored_name(rules_.partitions[i].column)});
   return {};

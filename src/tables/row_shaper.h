@@ -18,6 +18,8 @@ struct WriteRules {
   std::string delete_marker{};
   /// Empty to keep to the table's.
   std::vector<PartitionChoice> partitions{};
+  /// The table's own, for when it is made anew with no `partitions`.
+  std::vector<PartitionField> kept_partitions{};
   /// As in Note.
   std::map<std::string, std::string> dates{};
   std::string audit{};

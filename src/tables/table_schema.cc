@@ -8,6 +8,7 @@
 #include "rows/columns/column.h"
 #include "rows/columns/columns.h"
 #include "rows/columns/seen.h"
+#include "rows/columns/to_rows.h"
 #include "rows/formats/conform.h"
 
 namespace headrace::tables {
@@ -149,7 +150,8 @@ class Fitter {
     if (arrow::is_integer(from) && (arrow::is_integer(type->id()) || type->id() == Type::DOUBLE)) {
       if (auto cast = arrow::compute::Cast(*array, type); cast.ok()) return *cast;
     }
-    return ByText(*array, type, path, reject);
+    HR_ASSIGN(ArrayPtr converted, ByText(*array, type, path, reject));
+    return type->num_fields() == 0 ? converted : Values(converted, type, path, reject);
   }
 
   Result<ArrayPtr> Lists(const ArrayPtr& array, const TypePtr& type, const std::string& path,
@@ -186,8 +188,7 @@ class Fitter {
 
   static Result<ArrayPtr> ByText(const arrow::Array& array, const TypePtr& type,
                                  const std::string& path, const Reject& reject) {
-    const bool is_scalar = type->num_fields() == 0;
-    Column column(arrow::Field("", is_scalar ? type : arrow::null()));
+    Column column(arrow::Field("", type));
     std::string json;
     for (int64_t row = 0; row < array.length(); ++row) {
       if (array.IsNull(row)) continue;
@@ -198,14 +199,15 @@ class Fitter {
       column.MoveTo(row);
       if (type->id() == Type::STRING) {
         column.AppendBytes(text);
-      } else if (!column.AppendParsed(text, /*may_round=*/type->id() == Type::INT64 ||
-                                                type->id() == Type::TIMESTAMP)) {
+      } else if (type->num_fields() > 0 ? !AppendJsonText(json, column).ok() : !column.AppendParsed(text, /*may_round=*/type->id() == Type::INT64 || type->id() == Type::TIMESTAMP)) {
+        // A list that was cut short needs a row, for that to be taken back.
+        column.MoveTo(row + 1);
+        column.MoveTo(row);
         reject(row, Mismatch(path, *type, TypeName(*array.type()), json)
                         .Hint("the table's types cannot change so; cast the value in a step"));
       }
     }
-    return is_scalar ? Result<ArrayPtr>(arrow::MakeArray(column.Finish(array.length())))
-                     : FromArrow(arrow::MakeArrayOfNull(type, array.length()));
+    return arrow::MakeArray(column.Finish(array.length()));
   }
 
   const TableLog& log_;

@@ -272,10 +272,7 @@ class TableSink final : public Sink {
     if (rules_.partitions.empty() || (!overwrites_ && !IsBlank())) {
       rules_.dates = note.dates;
       rules_.partitions.clear();
-      for (const PartitionField& field : present.partitions) {
-        if (field.transform.empty() && (overwrites_ || IsBlank()))
-          rules_.partitions.push_back({field.column});
-      }
+      rules_.kept_partitions = present.partitions;
     }
     return {};
   }

@@ -241,6 +241,14 @@ def test_nested_types_and_decimals_survive_a_rewrite(lake):
     assert lake.rows() == [full, blank]
 
 
+def test_a_json_object_goes_into_a_map(lake):
+    lake.headrace.write("schema.yaml", "id: int64\ntags: map<string, int64>")
+    lake.deliver([{"id": 1, "tags": {"a": 1}}], "--set", "source.schema=schema.yaml").expect(DONE)
+    result = lake.deliver([{"id": 2, "tags": {"b": 2}}, {"id": 3, "tags": {"b": 0.5}}])
+    result.expect(DEAD_LETTERS, "`tags` is map<string, int64>")
+    assert lake.rows("tags") == [({"a": 1},), ({"b": 2},)]
+
+
 @pytest.mark.parametrize("flags", [(), KEYED], ids=["append", "upsert"])
 def test_columns_are_added(lake, flags):
     lake.deliver([{"id": 1, "later": None, "user": {"name": "a"}}], *flags).expect(DONE)

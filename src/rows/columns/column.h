@@ -23,11 +23,17 @@ class Bytes {
   }
 
   char* Extend(size_t count) {
-    if (size_ + count >= capacity_) [[unlikely]]
+    if (size_ + count + kShortCopy > capacity_) [[unlikely]]
       Grow(size_ + count);
     return data_.get() + std::exchange(size_, size_ + count);
   }
   void Append(std::string_view bytes) { bytes.copy(Extend(bytes.size()), bytes.size()); }
+  /// Most values are short, and a copy of fixed size needs no call and no branch on the length.
+  void AppendPadded(std::string_view bytes) {
+    char* out = Extend(bytes.size());
+    std::memcpy(out, bytes.data(), kShortCopy);
+    if (bytes.size() > kShortCopy) bytes.copy(out, bytes.size());
+  }
   template <typename T>
   void AppendValue(const T& value) {
     std::memcpy(Extend(sizeof value), &value, sizeof value);
@@ -40,6 +46,8 @@ class Bytes {
   std::shared_ptr<arrow::Buffer> TakeBits();
 
  private:
+  static constexpr size_t kShortCopy = 32;
+
   void Grow(size_t needed);
 
   std::unique_ptr<char[]> data_;
@@ -52,8 +60,15 @@ inline bool IsNumeric(arrow::Type::type id) {
   return (id >= arrow::Type::UINT8 && id <= arrow::Type::DOUBLE) || id == arrow::Type::DECIMAL128;
 }
 
-/// In the metadata of an inferred text field whose numbers and booleans are kept as text too.
+/// In the metadata of a guessed int64 field whose values a double has held so far. One that it
+/// would not hold is refused, since that decides what the field may widen to in a later run.
+inline constexpr std::string_view kFitsDoubleKey = "fits double";
+/// In the metadata of an inferred field that takes other kinds of JSON value too: text takes
+/// numbers and booleans, and a floating-point type takes the words for what is not finite.
 inline constexpr std::string_view kMixedKey = "mixed";
+
+/// A field with one of those keys, unless `key` is empty.
+std::shared_ptr<arrow::Field> MarkedField(std::string name, TypePtr type, std::string_view key);
 
 /// Builds an array of any type from text. Unlike Arrow's builders it can take rows back, and rows
 /// that skip it cost nothing until the end.
@@ -88,6 +103,18 @@ class Column {
     values_.Append(bytes);
     EndRow(values_.size());
   }
+  /// The same, and faster, if 32 bytes can be read from their start.
+  void AppendPadded(std::string_view bytes) {
+    values_.AppendPadded(bytes);
+    EndRow(values_.size());
+  }
+  template <typename T>
+  bool AppendFixed(const std::optional<T>& value) {
+    if (!value) return false;
+    values_.AppendValue(*value);
+    AppendStruct();
+    return true;
+  }
   /// Reads `text` as the column's scalar type. False if that cannot hold it exactly, though with
   /// `may_round` a floating-point type takes the nearest to a fraction.
   bool AppendParsed(std::string_view text, bool may_round, DateOrder order = DateOrder::kUnknown);
@@ -116,8 +143,6 @@ class Column {
   };
 
   void Resize(int64_t rows);
-  template <typename T>
-  bool AppendFixed(const std::optional<T>& value);
   template <typename Integer>
   bool AppendInteger(std::string_view text);
 
@@ -127,6 +152,7 @@ class Column {
   arrow::Type::type id_;
   bool is_required_;
   bool is_mixed_;
+  bool must_fit_double_;
   bool has_offsets_;
   size_t width_ = 0;
   int64_t length_ = 0;

@@ -62,6 +62,7 @@ Result<std::unique_ptr<SideInput>> SideInput::Open(Setting setting) {
 Result<std::unique_ptr<Source>> SideInput::CheckedSource() const {
   HR_ASSIGN(std::unique_ptr<Source> source, FileSourceComponent().make(options_));
   HR_TRY(source->Check({}));
+  HR_TRY(source->RequireInput());
   return source;
 }
 
