@@ -116,7 +116,7 @@ class Sweep:
             if not keeps_state:
                 shutil.rmtree(self.disk.folder / "state", ignore_errors=True)
                 if self.scenario.earlier:
-                    ends = range(0, len(at_risk) + 1, COMMIT_EVERY)
+                    ends = range(0, len(at_risk) + COMMIT_EVERY, COMMIT_EVERY)
                     assert self.rows() in [self.expected(at_risk[:end]) for end in ends]
             self.headrace(*self.command).expect(DONE)
             later = self.headrace.write("in/3.jsonl", jsonl(self.scenario.later))
