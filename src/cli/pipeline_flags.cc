@@ -39,7 +39,8 @@ Code ParseCode(std::string_view text) {
   Code code{.path = text};
   // A colon can also be part of the path.
   if (const size_t colon = text.rfind(':');
-      colon != text.npos && text.find_first_of("./", colon) == text.npos) {
+      colon != std::string_view::npos &&
+      text.find_first_of("./", colon) == std::string_view::npos) {
     code.path = text.substr(0, colon);
     code.function = text.substr(colon + 1);
   }

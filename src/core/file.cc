@@ -174,7 +174,9 @@ std::string DisplayPath(const fs::path& path) {
   return relative.empty() || *relative.begin() == ".." ? path.lexically_normal() : relative;
 }
 
-bool IsGlob(std::string_view pattern) { return pattern.find_first_of("*?[{") != pattern.npos; }
+bool IsGlob(std::string_view pattern) {
+  return pattern.find_first_of("*?[{") != std::string_view::npos;
+}
 
 Result<std::vector<fs::path>> ExpandGlob(const fs::path& pattern) {
   // Leading folders that exist are names, even if they hold `[` or `*`.

@@ -130,11 +130,11 @@ Result<std::vector<DeadLetter>> Committer::Add(const Journey& journey) {
   if (!batch.end) return letters;
 
   uint64_t offered_to_all = 0;
-  for (size_t i = 0; i < progress_.size(); ++i) {
-    Position from = PositionIn(progress_[i].committed, batch.split);
+  for (Progress& sink : progress_) {
+    Position from = PositionIn(sink.committed, batch.split);
     offered_to_all = std::max(offered_to_all, from.records);
     if (batch.end->records < from.records || *batch.end == from) continue;
-    progress_[i].moves[batch.split] = {std::move(from), *batch.end};
+    sink.moves[batch.split] = {std::move(from), *batch.end};
     has_uncommitted_ = true;
   }
   covered_[batch.split] = {{offered_to_all}, *batch.end};

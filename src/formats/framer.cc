@@ -81,8 +81,8 @@ size_t Framer::FindDocumentEnd(std::string_view text) {
       return i;  // The document before this line was cut short.
     } else if (c == '{' || c == '[') {
       ++depth_;
-    } else if (c == '}' || c == ']') {
-      if (depth_ > 0 && --depth_ == 0) return i + 1;
+    } else if ((c == '}' || c == ']') && depth_ > 0) {
+      if (--depth_ == 0) return i + 1;
     } else if (c == '"') {
       in_string_ = true;
     }

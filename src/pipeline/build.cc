@@ -77,6 +77,7 @@ template <typename Interface>
 Result<Choice<Interface>> Choose(const std::vector<Component<Interface>>& known, Setting settings,
                                  std::string_view role) {
   std::vector<std::string_view> types;
+  types.reserve(known.size());
   for (const auto& component : known) types.push_back(component.type);
   const Setting* type = settings.Find("type");
   if (type == nullptr) {
