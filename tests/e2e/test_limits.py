@@ -48,7 +48,7 @@ def test_every_kind_of_bad_code_in_one_input(headrace, limits):
 ENDLESS = {
     "a loop that catches": "for (;;) { try { for (;;) {} } catch (error) {} }",
     "a backtracking regex": r"/^(a+)+\1$/.test('a'.repeat(80) + '!');",
-    "a chain of promises": "return (function again() { return Promise.resolve().then(again); })();",
+    "a chain of promises": "return (async function () { for (;;) await 0; })();",
     "a loop in toJSON": "r.a = {toJSON() { for (;;) {} }};",
     "a loop in what is thrown": "var e = Error(); e.toString = () => { for (;;) {} }; throw e;",
 }
