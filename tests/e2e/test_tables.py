@@ -46,8 +46,7 @@ class Lake:
         rows = read_table(self.kind, self.path)
         return [tuple(row[name] for name in columns) for row in rows] if columns else rows
 
-    def commits(self):
-        return self.headrace("table", "history", self.target, "--json").expect(DONE).records
+    
 
     def data_files(self):
         return [
@@ -81,6 +80,7 @@ def test_appends_only_what_is_new(lake):
 def test_an_idle_run_makes_no_commit(lake):
     lake.deliver(numbered(1, 3)).expect(DONE)
     before = sorted(lake.path.rglob("*"))
+    (lake.headrace.folder / "in/001.jsonl").touch()
     assert lake.run().expect(DONE).counts == Counts(0, 0)
     assert sorted(lake.path.rglob("*")) == before
 

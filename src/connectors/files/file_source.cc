@@ -82,7 +82,7 @@ class FileSource final : public Source {
 
   Status RequireInput() const override {
     std::error_code ignored;
-    const fs::path path = options_.Path("path");
+    HR_ASSIGN(const fs::path path, LocationOf(options_, "path"));
     if (is_stream_ || !files_.empty() || fs::is_directory(path, ignored)) return {};
     return BadUsage("no file matches {}", DisplayPath(path)).At(options_.PlaceOf("path"));
   }
