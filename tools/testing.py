@@ -53,7 +53,9 @@ def soak(arguments: Sequence[str]) -> None:
 def pytest(tree: BuildTree, markers: str, arguments: Sequence[str]) -> bool:
     toolchain.install_requirements("test")
     # The folder comes from pyproject.toml, so that a path among the arguments narrows the run.
-    return succeeds(["python", "-m", "pytest", "-m", markers, "-n", "auto", *arguments], variables_for(tree))
+    return succeeds(
+        ["python", "-m", "pytest", "-m", markers, "-n", "auto", *arguments], variables_for(tree)
+    )
 
 
 def variables_for(tree: BuildTree) -> dict[str, str]:

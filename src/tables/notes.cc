@@ -55,7 +55,9 @@ Result<int64_t> WriteNote(const TableLog& log, const Note& note) {
 Status ExpireNotes(TableLog& log, Instant cutoff) {
   Store& store = *log.store();
   HR_ASSIGN(const std::vector<StoredEntry> notes, store.List(log.private_folder() + "notes", {}));
-  const auto id_of = [](const StoredEntry& entry) { return static_cast<int64_t>(ParseCount(fs::path(entry.path).stem().native()).value_or(0)); };
+  const auto id_of = [](const StoredEntry& entry) {
+    return static_cast<int64_t>(ParseCount(fs::path(entry.path).stem().native()).value_or(0));
+  };
   // The last note from before the cutoff may never have been committed, but one of the generation
   // before it was. That is the oldest that a retained commit can name.
   int64_t latest = 0;
@@ -80,9 +82,11 @@ Status ExpireNotes(TableLog& log, Instant cutoff) {
       }
     }
   }
-  HR_ASSIGN(const std::vector<StoredEntry> key_files, store.List(log.private_folder() + "keys", {}));
+  HR_ASSIGN(const std::vector<StoredEntry> key_files,
+            store.List(log.private_folder() + "keys", {}));
   for (const StoredEntry& entry : key_files) {
-    if (entry.modified < oldest_kept && !needed.contains(entry.path)) HR_TRY(store.Remove(entry.path));
+    if (entry.modified < oldest_kept && !needed.contains(entry.path))
+      HR_TRY(store.Remove(entry.path));
   }
   return {};
 }

@@ -199,7 +199,10 @@ class Fitter {
       column.MoveTo(row);
       if (type->id() == Type::STRING) {
         column.AppendBytes(text);
-      } else if (type->num_fields() > 0 ? !AppendJsonText(json, column).ok() : !column.AppendParsed(text, /*may_round=*/type->id() == Type::INT64 || type->id() == Type::TIMESTAMP)) {
+      } else if (type->num_fields() > 0
+                     ? !AppendJsonText(json, column).ok()
+                     : !column.AppendParsed(text, /*may_round=*/type->id() == Type::INT64 ||
+                                                      type->id() == Type::TIMESTAMP)) {
         // A list that was cut short needs a row, for that to be taken back.
         column.MoveTo(row + 1);
         column.MoveTo(row);

@@ -155,9 +155,11 @@ class TableSink final : public Sink {
       for (const auto& [split, move] : info.moves)
         carried_.try_emplace(split, move).first->second.to = move.to;
       // That a file was touched or renamed can wait for a commit with records.
-      const bool has_moved = std::ranges::any_of(carried_, [](const auto& entry) { return entry.second.from.records != entry.second.to.records; });
-      const bool is_idle = !staging_ && (!has_moved || replaces_) &&
-                           log().current().exists() && (!restarts_ || replaces_);
+      const bool has_moved = std::ranges::any_of(carried_, [](const auto& entry) {
+        return entry.second.from.records != entry.second.to.records;
+      });
+      const bool is_idle = !staging_ && (!has_moved || replaces_) && log().current().exists() &&
+                           (!restarts_ || replaces_);
       // Until some column is known there can be no table, and its checkpoint has to wait.
       if (is_idle || !Layout().schema || Layout().schema->num_fields() == 0) return {};
       HR_TRY(StartStaging());

@@ -46,8 +46,6 @@ class Lake:
         rows = read_table(self.kind, self.path)
         return [tuple(row[name] for name in columns) for row in rows] if columns else rows
 
-    
-
     def data_files(self):
         return [
             path for path in self.path.rglob("*.parquet") if is_data(path.relative_to(self.path))
