@@ -108,8 +108,10 @@ void Changes::FindWinners(const std::string& truncated_at) {
   beaten.assign(count, KeyIndex::kAbsent);
   std::vector<bool> is_winner(count);
   for (uint32_t row = 0; row < count; ++row) {
+    index_->Prefetch(keys, row);
     const Rank rank = RankOf(row);
-    const int since_truncate = rank.position.empty() ? 0 : rank.position.compare(floor);
+    const int since_truncate =
+        rank.position.empty() || (floor.empty() && !truncate) ? 0 : rank.position.compare(floor);
     if (kinds_[row] == ChangeKind::kTruncate || since_truncate < 0 ||
         (since_truncate == 0 && row < last_truncate))
       continue;

@@ -60,6 +60,7 @@ class Changes {
   std::optional<std::string> truncate{};
 
   uint32_t WinnerOf(std::string_view key) const { return index_->Find(key); }
+  const KeyIndex& index() const { return *index_; }
   bool is_delete(uint32_t row) const { return kinds_[row] != ChangeKind::kUpsert; }
   int64_t arrival(uint32_t row) const { return arrivals_[row]; }
   Rank RankOf(uint32_t row) const {

@@ -14,6 +14,8 @@ namespace {
 
 using arrow::Type;
 
+/// The tail of a tag that is a hash. That of a key has its size, which is not zero.
+constexpr uint32_t kHashed = 0;
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
 void AppendUnsigned(uint64_t number, Bytes& out) { out.AppendValue(__builtin_bswap64(number)); }
@@ -135,25 +137,47 @@ EncodedValues EncodeOrders(const ArrayPtr& column, int64_t rows) {
 KeyIndex::KeyIndex(EncodedValues keys, size_t rows)
     : keys_(std::move(keys)), entries_(std::bit_ceil((2 * rows) + 1)) {}
 
-size_t KeyIndex::Probe(std::string_view key, uint64_t hash) const {
-  const size_t mask = entries_.size() - 1;
-  for (size_t at = (hash >> 32) & mask;; at = (at + 1) & mask) {
+KeyIndex::Tag KeyIndex::TagOf(std::string_view key) {
+  Tag tag;
+  if (key.size() < sizeof tag.head || key.size() >= sizeof tag.head + sizeof tag.tail)
+    return {XXH3_64bits(key.data(), key.size()), kHashed};
+  std::memcpy(&tag.head, key.data(), sizeof tag.head);
+  std::memcpy(&tag.tail, key.data() + key.size() - sizeof tag.tail, sizeof tag.tail);
+  // The lowest byte is in the head too.
+  tag.tail = (tag.tail & ~uint32_t{0xFF}) | key.size();
+  return tag;
+}
+
+size_t KeyIndex::Home(Tag tag) const {
+  constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+  const __uint128_t mixed = static_cast<__uint128_t>(tag.head ^ (tag.tail * kOdd)) * kOdd;
+  return (static_cast<uint64_t>(mixed >> 64) ^ (static_cast<uint64_t>(mixed) >> 32)) &
+         (entries_.size() - 1);
+}
+
+size_t KeyIndex::Probe(std::string_view key, Tag tag) const {
+  for (size_t at = Home(tag);; at = (at + 1) & (entries_.size() - 1)) {
     const Entry& entry = entries_[at];
-    if (entry.row == kAbsent ||
-        (entry.hash == static_cast<uint32_t>(hash) && keys_[entry.row] == key))
+    if (entry.row == kAbsent) return at;
+    if (entry.head == tag.head && entry.tail == tag.tail &&
+        (tag.tail != kHashed || keys_[entry.row] == key))
       return at;
   }
 }
 
+void KeyIndex::Prefetch(const EncodedValues& keys, int64_t row) const {
+  constexpr int64_t kAhead = 16;
+  if (row + kAhead < keys.size()) __builtin_prefetch(&entries_[Home(TagOf(keys[row + kAhead]))]);
+}
+
 uint32_t& KeyIndex::Slot(std::string_view key) {
-  const uint64_t hash = XXH3_64bits(key.data(), key.size());
-  Entry& entry = entries_[Probe(key, hash)];
-  entry.hash = static_cast<uint32_t>(hash);
+  const Tag tag = TagOf(key);
+  Entry& entry = entries_[Probe(key, tag)];
+  entry.head = tag.head;
+  entry.tail = tag.tail;
   return entry.row;
 }
 
-uint32_t KeyIndex::Find(std::string_view key) const {
-  return entries_[Probe(key, XXH3_64bits(key.data(), key.size()))].row;
-}
+uint32_t KeyIndex::Find(std::string_view key) const { return entries_[Probe(key, TagOf(key))].row; }
 
 }  // namespace headrace::tables

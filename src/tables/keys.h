@@ -21,6 +21,7 @@ class EncodedValues {
       : array_(std::static_pointer_cast<arrow::BinaryArray>(binary)) {}
 
   std::string_view operator[](int64_t row) const { return array_->GetView(row); }
+  int64_t size() const { return array_->length(); }
   ArrayPtr array() const { return array_; }
 
  private:
@@ -45,14 +46,25 @@ class KeyIndex {
   /// Where the row of this key is kept, which is kAbsent until it is set.
   uint32_t& Slot(std::string_view key);
   uint32_t Find(std::string_view key) const;
+  /// For a loop over `keys` that is at `row`: has a later key's entry fetched from memory
+  /// meanwhile.
+  void Prefetch(const EncodedValues& keys, int64_t row) const;
 
  private:
+  /// A short key itself, as most are, and otherwise its hash.
+  struct Tag {
+    uint64_t head = 0;
+    uint32_t tail = 0;
+  };
   struct Entry {
+    uint64_t head = 0;
+    uint32_t tail = 0;
     uint32_t row = kAbsent;
-    uint32_t hash = 0;
   };
 
-  size_t Probe(std::string_view key, uint64_t hash) const;
+  static Tag TagOf(std::string_view key);
+  size_t Home(Tag tag) const;
+  size_t Probe(std::string_view key, Tag tag) const;
 
   EncodedValues keys_;
   std::vector<Entry> entries_;

@@ -68,6 +68,15 @@ class Locator {
         std::ranges::minmax(changes.winners, {}, [&](uint32_t row) { return changes.keys[row]; });
     low_ = changes.keys[low];
     high_ = changes.keys[high];
+    oldest_.position = changes.RankOf(low).position;
+    std::optional<std::string_view> order;
+    for (const uint32_t winner : changes.winners) {
+      const Rank rank = changes.RankOf(winner);
+      oldest_.position = std::min(oldest_.position, rank.position);
+      if (!rank.is_delete || rank.position.empty())
+        order = std::min(order.value_or(rank.order), rank.order);
+    }
+    oldest_.order = order.value_or("");
   }
 
   Result<std::vector<FileHits>> Run() {
@@ -128,6 +137,12 @@ class Locator {
   }
 
   void Judge(uint32_t change, const Rank& present) {
+    // Usually a row is older than every change, and then its own need not be looked up.
+    const bool has_no_position = present.position.empty() && oldest_.position.empty();
+    if (!target_.is_replay &&
+        (has_no_position || (!present.position.empty() && present.position < oldest_.position)) &&
+        present.order <= oldest_.order)
+      return;
     const int verdict = Compare(changes_.RankOf(change), present);
     if (verdict < 0 || (verdict == 0 && is_superseded_[change])) is_late_[change] = true;
   }
@@ -151,6 +166,7 @@ class Locator {
           const auto positions = std::dynamic_pointer_cast<arrow::StringArray>(
               rows->GetColumnByName(std::string(kPositionColumn)));
           for (uint32_t row = 0; row < rows->num_rows(); ++row) {
+            changes_.index().Prefetch(keys, row);
             const std::string_view position =
                 positions && positions->IsValid(row) ? positions->GetView(row) : "";
             if (changes_.truncate && position <= *changes_.truncate) {
@@ -172,6 +188,8 @@ class Locator {
   SchemaPtr wanted_;
   std::string_view low_;
   std::string_view high_;
+  /// No winner's position is before its, nor any order that counts.
+  Rank oldest_;
   std::vector<std::atomic<bool>> is_late_;
   std::vector<bool> is_superseded_;
 };

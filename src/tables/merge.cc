@@ -30,30 +30,32 @@ Result<std::vector<Rewrite>> PlanRewrites(const MergeTarget& target,
   HR_ASSIGN(const arrow::ArrayVector columns,
             PartitionColumns(target.staging.log(), target.layout, *changes.rows));
   const std::vector<PartitionRows> groups = GroupRows(columns, count);
-  constexpr uint32_t kPlaced = UINT32_MAX;
+  constexpr uint32_t kNone = UINT32_MAX;
   std::vector<uint32_t> group_of(count);
   std::map<std::vector<Value>, uint32_t> places;
   for (uint32_t group = 0; group < groups.size(); ++group) {
     places[groups[group].values] = group;
     for (const uint32_t row : groups[group].rows)
-      group_of[row] = changes.is_delete(row) ? kPlaced : group;
+      group_of[row] = changes.is_delete(row) ? kNone : group;
   }
 
   std::vector<Rewrite> rewrites;
+  std::vector<uint32_t> rewrite_of(count, kNone);
   for (const FileHits& file : located) {
-    Rewrite& rewrite = rewrites.emplace_back(&file, file.file->partition);
+    const Rewrite& rewrite = rewrites.emplace_back(&file, file.file->partition);
     const auto place = places.find(rewrite.partition);
     for (const Hit& hit : file.hits) {
       if (hit.change == KeyIndex::kAbsent || place == places.end() ||
           group_of[hit.change] != place->second)
         continue;
-      group_of[hit.change] = kPlaced;
-      rewrite.rows.push_back(hit.change);
+      group_of[hit.change] = kNone;
+      rewrite_of[hit.change] = rewrites.size() - 1;
     }
   }
   std::vector<std::vector<uint32_t>> fresh(groups.size());
   for (const uint32_t winner : changes.winners) {
-    if (group_of[winner] != kPlaced) fresh[group_of[winner]].push_back(winner);
+    if (group_of[winner] != kNone) fresh[group_of[winner]].push_back(winner);
+    if (rewrite_of[winner] != kNone) rewrites[rewrite_of[winner]].rows.push_back(winner);
   }
   const uint64_t file_rows = std::max<uint64_t>(
       target.staging.limits().decoded_bytes / ((SizeOf(*changes.rows) / count) + 1), 1);

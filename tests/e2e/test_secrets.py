@@ -120,7 +120,11 @@ def test_hosts_are_given_no_secret(headrace: Headrace, endpoint: Endpoint) -> No
     )
     wait_until(lambda: endpoint.inputs or process.poll() is not None, "a text is sent")
     tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
-    hosts = [host for task in tasks for host in task.read_text().split()]
+    children = [child for task in tasks for child in task.read_text().split()]
+    # One that has not yet started its own program still shows the engine's.
+    hosts = [
+        child for child in children if Path("/proc", child, "comm").read_text() != "headrace\n"
+    ]
     assert hosts
     for host in hosts:
         for part in ("cmdline", "environ"):

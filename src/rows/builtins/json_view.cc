@@ -68,7 +68,13 @@ std::vector<JsonView::Member> JsonView::Members() const {
 
 JsonView JsonView::operator[](std::string_view key) const {
   for (size_t at = 1; is_object() && at + 1 < text_.size();) {
-    if (const Member member = Next(at); member.key == key) return member.value;
+    // Comparing spares a search for the end of the key that is wanted.
+    if (const size_t value = at + key.size() + 3; value < text_.size() && text_[value - 2] == '"' &&
+                                                  text_[value - 1] == ':' &&
+                                                  text_.substr(at + 1, key.size()) == key) {
+      return JsonView(text_.substr(value, EndOfValue(text_, value) - value));
+    }
+    Next(at);
   }
   return {};
 }

@@ -177,7 +177,8 @@ bool Column::AppendParsed(std::string_view text, bool may_round, DateOrder order
     case Type::INT64:
       if (must_fit_double_ && text.size() > DBL_DIG && !ExactDouble(text)) return false;
       // An inferred column is widened by 1.0, and a declared one takes it.
-      return AppendFixed(ExactInt64(text)) || (may_round && AppendInteger<int64_t>(text));
+      return AppendFixed(ShortCount(text)) || AppendFixed(ExactInt64(text)) ||
+             (may_round && AppendInteger<int64_t>(text));
     case Type::INT32:
       return AppendInteger<int32_t>(text);
     case Type::INT16:

@@ -101,7 +101,6 @@ void NumberRange::Add(const NumberRange& other) {
 bool IsJsonNumber(std::string_view text) { return ParseLiteral(text).has_value(); }
 
 std::optional<int64_t> ExactInt64(std::string_view text) {
-  if (const std::optional<int64_t> count = ShortCount(text)) return count;
   int64_t number = 0;
   const auto [rest, failure] = std::from_chars(text.begin(), text.end(), number);
   if (failure != std::errc() || rest != text.end()) return {};

@@ -39,7 +39,7 @@ inline bool IsNonFinite(std::string_view text) {
 // Each takes any text, and gives nothing unless it is a JSON number that the type holds exactly.
 
 /// The commonest case of ExactInt64, inline: no sign, and too few digits to overflow.
-inline std::optional<int64_t> ShortCount(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<int64_t> ShortCount(std::string_view text) {
   if (text.empty() || text.size() > 18 || (text[0] == '0' && text.size() > 1)) return {};
   int64_t number = 0;
   for (const char c : text) {

@@ -32,7 +32,7 @@ struct Moment {
 /// perhaps a time and an offset.
 std::optional<Moment> ParseMoment(std::string_view text, DateOrder order);
 /// The commonest case of ParseMoment, inline: days since 1970 of exactly 2024-04-03.
-inline std::optional<int32_t> IsoDate(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<int32_t> IsoDate(std::string_view text) {
   if (text.size() != 10 || text[4] != '-' || text[7] != '-') return {};
   uint32_t number = 0;
   for (const size_t i : {0, 1, 2, 3, 5, 6, 8, 9}) {

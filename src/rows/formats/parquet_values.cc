@@ -22,6 +22,32 @@ constexpr size_t kDictionaryBytes = size_t{1} << 20;
 constexpr size_t kSampleValues = 4096;
 constexpr size_t kFewestSampled = 100;
 
+template <typename Word>
+uint64_t BigEndianAt(Text text, size_t at) {
+  Word word = 0;
+  std::memcpy(&word, text.data() + at, sizeof word);
+  return __builtin_bswap64(word);
+}
+
+/// The first `size` bytes, which are at least a word, a word at a time. The last two may overlap.
+template <typename Word>
+bool IsLessByWords(Text a, Text b, size_t size) {
+  const size_t last = size - sizeof(Word);
+  for (size_t at = 0;; at = std::min(at + sizeof(Word), last)) {
+    const uint64_t left = BigEndianAt<Word>(a, at);
+    const uint64_t right = BigEndianAt<Word>(b, at);
+    if (left != right) return left < right;
+    if (at == last) return a.size() < b.size();
+  }
+}
+
+/// For the short texts that most are, this is quicker than a call.
+bool IsLessText(Text a, Text b) {
+  const size_t size = std::min(a.size(), b.size());
+  if (size >= sizeof(uint64_t)) return IsLessByWords<uint64_t>(a, b, size);
+  return size >= sizeof(uint32_t) ? IsLessByWords<uint32_t>(a, b, size) : a < b;
+}
+
 void AppendVarint(uint64_t number, Bytes& out) {
   for (; number >= 0x80; number >>= 7) out.AppendValue(static_cast<uint8_t>(number | 0x80));
   out.AppendValue(static_cast<uint8_t>(number));
@@ -149,6 +175,9 @@ class TypedEncoder final : public ValueEncoder {
     }
     if (is_plain_) {
       AddPlain(values);
+    } else if (data.dictionary && data.dictionary->length == 1 && !values.empty()) {
+      AddCoded(values.first(1));
+      codes_.resize(codes_.size() + values.size() - 1, uint32_t{codes_.back()});
     } else {
       AddCoded(values);
     }
@@ -230,8 +259,10 @@ class TypedEncoder final : public ValueEncoder {
     if constexpr (kIsText) {
       // A decimal of many digits is bytes too, and has its sign in the first.
       if (!has_lengths_ && (a[0] < 0) != (b[0] < 0)) return a[0] < 0;
+      return IsLessText(a, b);
+    } else {
+      return a < b;
     }
-    return a < b;
   }
 
   void Widen(std::span<const Value> values) {
@@ -258,7 +289,14 @@ class TypedEncoder final : public ValueEncoder {
   void AddPlain(std::span<const Value> values) {
     Widen(values);
     if constexpr (kIsText) {
-      for (const Text text : values) AppendPlain(text, plain_);
+      size_t bytes = has_lengths_ ? values.size() * sizeof(uint32_t) : 0;
+      for (const Text text : values) bytes += text.size();
+      char* out = plain_.Extend(bytes);
+      for (const Text text : values) {
+        const auto size = static_cast<uint32_t>(text.size());
+        if (has_lengths_) std::memcpy(std::exchange(out, out + sizeof size), &size, sizeof size);
+        std::memcpy(std::exchange(out, out + size), text.data(), size);
+      }
     } else {
       plain_.Append({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
     }

@@ -93,9 +93,7 @@ Result<std::unique_ptr<Session>> Session::Start(const Limits& limits) {
                       {"spill", session->spill_}};
   // If the host has died already, Await says how.
   std::ignore = protocol::Send(session->host_->socket(), protocol::Type::kLoad, Dump(settings));
-  session->limits_.timeout = Limits().timeout;
-  HR_ASSIGN(const Answer started, session->Await([] { return Status(); }));
-  session->limits_ = limits;
+  HR_ASSIGN(const Answer started, session->Await(Limits().timeout, [] { return Status(); }));
   if (started.error) return *started.error;
   HR_TRY(session->host_->Share(*session->input_));
   HR_TRY(session->host_->Share(*session->output_));
@@ -108,8 +106,8 @@ Session::~Session() {
   if (!spill_.empty()) fs::remove_all(spill_, ignored);
 }
 
-Result<Answer> Session::Await(const Pulse& pulse) {
-  const HostWatch watch{limits_.timeout, "timeout", limits_.memory};
+Result<Answer> Session::Await(std::chrono::milliseconds timeout, const Pulse& pulse) {
+  const HostWatch watch{timeout, "timeout", limits_.memory};
   const Result<HostReply> reply = AwaitHost(host_, watch, pulse);
   if (!reply.ok()) host_.reset();
   HR_TRY(reply);
@@ -126,7 +124,11 @@ Result<Answer> Session::Call(const Json& requests, const Pulse& pulse, const Fil
   if (!host_) return Failed("the SQL host has stopped");
   std::ignore = protocol::Send(host_->socket(), protocol::Type::kCall, Dump(requests),
                                attached == nullptr ? -1 : attached->fd());
-  return Await(pulse);
+  // The user's limit is for the query, and not for getting it ready.
+  const Json& action = requests.back().at("do");
+  const bool is_query =
+      action == "fetch" || (action == "run" && limits_.is_large && requests.size() == 1);
+  return Await(is_query ? limits_.timeout : std::max(limits_.timeout, Limits().timeout), pulse);
 }
 
 Result<Answer> Session::Run(const std::string& sql, const Pulse& pulse) {

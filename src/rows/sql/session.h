@@ -83,7 +83,7 @@ class Session {
 
  private:
   explicit Session(const Limits& limits) : limits_(limits) {}
-  Result<Answer> Await(const Pulse& pulse);
+  Result<Answer> Await(std::chrono::milliseconds timeout, const Pulse& pulse);
 
   Limits limits_;
   Names names_;
