@@ -1,7 +1,7 @@
 """CSV and JSON into Parquet, beside DuckDB, Polars and Spark."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from bench.settings import Settings
 from tools import toolchain
 from tools.process import ROOT, Command, announce
 
-PEERS = {
+PEERS: dict[str, Callable[[], Runtime]] = {
     "duckdb": partial(libraries.python_package, "duckdb"),
     "polars": partial(libraries.python_package, "polars"),
     "spark": libraries.spark,
@@ -70,7 +70,7 @@ def run(settings: Settings) -> None:
     toolchain.install_requirements("test")
     peers = {name: install() for name, install in PEERS.items() if name in settings.peers}
     report.paragraph("## Rows")
-    targets = []
+    targets: list[list[str]] = []
     for name in settings.workloads:
         targets += measure_speed(settings, peers, name)
         if settings.measure_memory:

@@ -1,7 +1,7 @@
 """Upserts and appends into Delta, Hudi and Iceberg tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,9 @@ from tools import toolchain
 from tools.process import announce
 
 WORKLOADS = ["upsert", "append", "recent-keys", "many-commits"]
-PEERS = {name: partial(libraries.python_package, name) for name in ("duckdb", "deltalake")}
+PEERS: dict[str, Callable[[], Runtime]] = {
+    name: partial(libraries.python_package, name) for name in ("duckdb", "deltalake")
+}
 KINDS = ["delta", "hudi", "iceberg"]
 
 CHANGES = 2_000_000
@@ -54,7 +56,7 @@ class Lab:
 def run(settings: Settings) -> None:
     toolchain.install_requirements("test")
     peers = {name: install() for name, install in PEERS.items() if name in settings.peers}
-    measures = {
+    measures: dict[str, Callable[[Lab], Targets]] = {
         "upsert": partial(measure_upsert, peers),
         "append": measure_append,
         "recent-keys": measure_recent_keys,

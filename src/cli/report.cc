@@ -91,7 +91,11 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
           ? fmt::format(", {:.0f} MB/s", MegabytesPerSecond(counts, elapsed))
           : "");
   if (counts.in > 0 && counts.out == 0 && counts.dead == 0 && counts.dropped > 0) {
-    Log("WARNING: the code dropped every record, so nothing was delivered. Is a `return` missing?");
+    const bool has_script = std::ranges::any_of(pipeline.steps, [](const auto& step) {
+      return step->name().find("js:") != std::string::npos;
+    });
+    Log("WARNING: the steps dropped every record, so nothing was delivered.{}",
+        has_script ? " Is a `return` missing?" : "");
   }
   if (counts.dead == 0) return ExitStatus::kSuccess;
   const std::string state = DisplayPath(pipeline.settings.state);

@@ -187,7 +187,9 @@ fs::path InstalledFile(std::string_view name) {
   return Canonical("/proc/self/exe").parent_path().parent_path() / "libexec" / name;
 }
 
-bool IsGlob(std::string_view pattern) { return pattern.find_first_of("*?[{") != pattern.npos; }
+bool IsGlob(std::string_view pattern) {
+  return pattern.find_first_of("*?[{") != std::string_view::npos;
+}
 
 Result<std::vector<fs::path>> ExpandGlob(const fs::path& pattern) {
   // Leading folders that exist are names, even if they hold `[` or `*`.

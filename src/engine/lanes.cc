@@ -77,8 +77,8 @@ class Lanes {
     for (;;) {
       HR_ASSIGN(std::unique_ptr<Journey> journey, Next());
       if (!journey) return {};
-      const Status ran = crew.RunSteps(*journey, /*in_turn=*/true,
-                                       [&](size_t stage) { return Pulse(*journey, stage); });
+      Status ran = crew.RunSteps(*journey, /*in_turn=*/true,
+                                 [&](size_t stage) { return Pulse(*journey, stage); });
       // Which commits come before a drift must not depend on how far ahead a lane is.
       if (!ran.ok() && ran.error().kind != Error::Kind::kDrift) return ran;
       journey->drift = ran;

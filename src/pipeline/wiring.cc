@@ -83,8 +83,8 @@ Status Wiring::ConnectSinks(const std::vector<const Setting*>& conditions) {
     const Shape shape = pipeline_.sinks[i]->shape();
     End end = end_;
     if (conditions[i] != nullptr) {
-      // Messages that stay messages keep their bytes.
-      if (shape == Shape::kRows || end.shape == Shape::kCsv) {
+      // Messages are typed after the condition, so that each sink has the schema of its own.
+      if (end.shape == Shape::kCsv) {
         HR_ASSIGN(end, Convert(end, Shape::kRows));
       }
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());

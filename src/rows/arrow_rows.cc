@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/text.h"
 #include "rows/columns/columns.h"
 #include "rows/formats/row_reader.h"
 
@@ -64,6 +65,27 @@ Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows
   HR_ASSIGN(const arrow::Datum taken,
             FromArrow(arrow::compute::Take(records.rows->batch(), indices)));
   return ToRecords(taken.record_batch());
+}
+
+int FindName(const arrow::FieldVector& fields, const std::string& name) {
+  auto found = std::ranges::find(fields, name, &arrow::Field::name);
+  const auto is_alike = [&](const auto& field) {
+    return field->name().size() == name.size() && Lowercase(field->name()) == Lowercase(name);
+  };
+  if (found == fields.end()) found = std::ranges::find_if(fields, is_alike);
+  return found == fields.end() ? -1 : static_cast<int>(found - fields.begin());
+}
+
+void PutColumn(const std::string& name, const ArrayPtr& column, arrow::FieldVector& fields,
+               arrow::ArrayVector& columns) {
+  const int known = FindName(fields, name);
+  if (known < 0) {
+    fields.push_back(arrow::field(name, column->type()));
+    columns.push_back(column);
+  } else {
+    fields[known] = arrow::field(fields[known]->name(), column->type());
+    columns[known] = column;
+  }
 }
 
 Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts, const std::string& layout) {

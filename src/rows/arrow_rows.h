@@ -36,6 +36,13 @@ void PassAll(Records records, StepOutput& output);
 /// Those rows, in any Shape.
 Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows);
 
+/// The index of the field of this name, or else of that name in another letter case, or -1.
+int FindName(const arrow::FieldVector& fields, const std::string& name);
+
+/// Adds a column, or replaces the one that FindName finds, which keeps its name.
+void PutColumn(const std::string& name, const ArrayPtr& column, arrow::FieldVector& fields,
+               arrow::ArrayVector& columns);
+
 inline int64_t TicksPerSecond(arrow::TimeUnit::type unit) {
   return std::array<int64_t, 4>{1, 1'000, 1'000'000, 1'000'000'000}[unit];
 }

@@ -36,25 +36,17 @@ Result<ArrayPtr> RowIds(const arrow::ArrayVector& columns, int64_t rows) {
   return FromArrow(ids.Finish());
 }
 
-/// Adds a column, or replaces the one of that name.
-void Put(const std::string& name, const ArrayPtr& column, arrow::FieldVector& fields,
-         arrow::ArrayVector& columns) {
-  const int known = FindName(fields, name);
-  (known < 0 ? fields.emplace_back() : fields[known]) = arrow::field(name, column->type());
-  (known < 0 ? columns.emplace_back() : columns[known]) = column;
-}
-
 Status AddAuditColumns(const std::string& preset, const arrow::ArrayVector& identity, Instant now,
                        int64_t rows, arrow::FieldVector& fields, arrow::ArrayVector& columns) {
   const AuditColumns names = AuditColumns::Named(preset);
   const auto put = [&](const std::string& name, const arrow::Scalar& value) -> Status {
     HR_ASSIGN(const ArrayPtr column, FromArrow(arrow::MakeArrayFromScalar(value, rows)));
-    Put(name, column, fields, columns);
+    PutColumn(name, column, fields, columns);
     return {};
   };
   if (!names.status.empty()) {
     HR_ASSIGN(const ArrayPtr ids, RowIds(identity, rows));
-    Put("ziw_row_id", ids, fields, columns);
+    PutColumn("ziw_row_id", ids, fields, columns);
   }
   const arrow::TimestampScalar time(now.time_since_epoch().count() * 1000, arrow::TimeUnit::MICRO,
                                     "UTC");
@@ -179,7 +171,7 @@ Result<BatchPtr> RowShaper::Extend(const arrow::RecordBatch& rows, Instant now,
   for (const auto& [name, source] : rules_.dates) {
     HR_ASSIGN(const int index, FindInput(source, "whose date to partition by"));
     HR_ASSIGN(const ArrayPtr dates, DateOf(*rows.column(index), source, failures));
-    Put(name, dates, fields, columns);
+    PutColumn(name, dates, fields, columns);
   }
   if (!AuditColumns::Named(rules_.audit).created.empty())
     HR_TRY(AddAuditColumns(rules_.audit, identity, now, rows.num_rows(), fields, columns));

@@ -225,15 +225,6 @@ std::string FieldId(const arrow::Field& field) {
              : field.metadata()->value(index);
 }
 
-int FindName(const arrow::FieldVector& fields, const std::string& name) {
-  auto found = std::ranges::find(fields, name, &arrow::Field::name);
-  const auto is_alike = [&](const auto& field) {
-    return field->name().size() == name.size() && Lowercase(field->name()) == Lowercase(name);
-  };
-  if (found == fields.end()) found = std::ranges::find_if(fields, is_alike);
-  return found == fields.end() ? -1 : static_cast<int>(found - fields.begin());
-}
-
 Result<SchemaPtr> Evolve(const TableLog& log, const SchemaPtr& table,
                          const arrow::Schema& incoming) {
   HR_ASSIGN(

@@ -11,9 +11,6 @@ namespace headrace::tables {
 /// Empty if it has none.
 std::string FieldId(const arrow::Field& field);
 
-/// The index of the field of this name, or else of that name in another letter case, or -1.
-int FindName(const arrow::FieldVector& fields, const std::string& name);
-
 /// `table`, which may be null, with the fields and promotions that rows of `incoming` call for.
 /// A field that has only been null waits until it has a type. Two fields that would share a name
 /// are an error.

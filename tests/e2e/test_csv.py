@@ -235,3 +235,33 @@ def test_writes_a_compressed_file(headrace):
     headrace.write("in.csv", CLEAN)
     headrace.run("in.csv", "out.csv.gz").expect(DONE)
     assert gzip.decompress((headrace.folder / "out.csv.gz").read_bytes()).decode() == CLEAN
+
+
+LATER_FILES = {
+    "points after commas": ("id;v\n1;1,5\n", "id,v\n2,1.250\n", [1.5, 1.25]),
+    "months first after days first": (
+        "id,v\n1,13/04/2024\n",
+        "id,v\n2,04/05/2024\n3,04/13/2024\n",
+        [date(2024, 4, 13), date(2024, 4, 5), date(2024, 4, 13)],
+    ),
+    "nothing new to go by": (
+        "id,v\n1,13/04/2024\n",
+        "id,v\n2,04/05/2024\n",
+        [date(2024, 4, 13), date(2024, 5, 4)],
+    ),
+}
+
+
+@pytest.mark.parametrize(**cases("first, second, values", LATER_FILES))
+def test_a_later_run_reads_its_own_spelling(headrace, first, second, values):
+    for number, content in enumerate([first, second]):
+        headrace.write(f"in/{number}.csv", content)
+        headrace.run("in", "out/", "--to-format", "parquet").expect(DONE)
+    assert [row["v"] for file in headrace.files("out") for row in read_rows(file)] == values
+
+
+def test_a_row_that_spells_the_header_survives_a_round_trip(headrace):
+    records = [{"a": "x", "b": "y"}, {"a": "a", "b": "b"}]
+    headrace.write("in.jsonl", jsonl(records))
+    headrace.run("in.jsonl", "out.csv").expect(DONE)
+    assert headrace.run("out.csv", "-").expect(DONE).records == records

@@ -145,3 +145,14 @@ def test_condition_can_name_a_field_called_src(headrace):
     write_pipeline(headrace, {"path": "b.jsonl", "when": "src = 'b'"})
     headrace("run", "p.yaml").expect(DONE)
     assert ids(headrace, "b.jsonl") == [2]
+
+
+def test_each_sink_has_the_schema_of_its_own_records(headrace):
+    records = {"a": {"t": "a", "x": 1}, "b": {"t": "b", "x": {"k": 1}}}
+    headrace.write("in.jsonl", jsonl(records.values()))
+    write_pipeline(
+        headrace, *({"path": f"{name}.parquet", "when": f"t = '{name}'"} for name in records)
+    )
+    headrace("run", "pipeline.yaml").expect(DONE)
+    for name, record in records.items():
+        assert read_rows(headrace.folder / f"{name}.parquet") == [record]

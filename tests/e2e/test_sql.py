@@ -413,3 +413,26 @@ def test_bad_row_in_a_side_input_stops_the_run(headrace):
     headrace.write("rates.jsonl", '{"code":"a","rate":1}\n{"code":\n')
     result = run_sql(headrace, LOOKUP, "in.jsonl", "-", "--input", "rates=rates.jsonl")
     assert result.expect(FAILED, "rates.jsonl:2").lines == []
+
+
+def test_the_field_that_a_query_spells_is_the_one_that_it_reads(headrace):
+    headrace.write("in.jsonl", jsonl([{"Level": "A"}, {"level": "B"}]))
+    derive = ["--step", "derive", "--set", "steps.0.fields.level=lower(level)"]
+    result = headrace.run("in.jsonl", "-", *derive).expect(DONE)
+    assert result.records == [{"Level": "A", "level": None}, {"Level": None, "level": "b"}]
+    both = run_sql(headrace, "SELECT coalesce(Level, level) FROM src", "in.jsonl", "-")
+    both.expect(BAD_USAGE, "cannot tell `level`", "level_1")
+
+
+def test_infinite_times_are_written_as_such(headrace):
+    headrace.write("in.jsonl", jsonl(numbered(1, 1)))
+    query = "SELECT 'infinity'::DATE AS d, '-infinity'::TIMESTAMPTZ AS t FROM src"
+    result = run_sql(headrace, query, "in.jsonl", "-").expect(DONE)
+    assert result.records == [{"d": "infinity", "t": "-infinity"}]
+
+
+def test_the_bounds_in_parquet_do_not_hide_nan(headrace):
+    headrace.write("in.jsonl", jsonl([{"x": "1"}, {"x": "nan"}, {"x": "2"}]))
+    run_sql(headrace, "SELECT x::DOUBLE AS x FROM src", "in.jsonl", "out.parquet").expect(DONE)
+    rows = duckdb.read_parquet(str(headrace.folder / "out.parquet"))
+    assert len(rows.filter("x > 5").fetchall()) == 1

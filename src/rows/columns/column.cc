@@ -56,6 +56,13 @@ std::optional<Float> ParseFloat(std::string_view text, bool may_round) {
                                                                 : std::nullopt;
 }
 
+template <typename Ticks>
+std::optional<Ticks> ParseInfinity(std::string_view text) {
+  if (text != "infinity" && text != "-infinity") return {};
+  return text.starts_with('-') ? -std::numeric_limits<Ticks>::max()
+                               : std::numeric_limits<Ticks>::max();
+}
+
 std::optional<int32_t> DayOf(const std::optional<Moment>& moment) {
   if (!moment || moment->nanos_of_day != 0 || moment->offset.value_or(0) != 0) return {};
   return static_cast<int32_t>(moment->days);
@@ -204,10 +211,12 @@ bool Column::AppendParsed(std::string_view text, bool may_round, DateOrder order
       return AppendFixed(ExactDecimal(text, decimal.precision(), decimal.scale()));
     }
     case Type::DATE32: {
+      if (may_round && AppendFixed(ParseInfinity<int32_t>(text))) return true;
       const std::optional<Moment> moment = ParseMoment(text, order);
       return moment && (may_round || !moment->has_time) && AppendFixed(DayOf(moment));
     }
     case Type::TIMESTAMP: {
+      if (may_round && AppendFixed(ParseInfinity<int64_t>(text))) return true;
       const auto& timestamp = static_cast<const arrow::TimestampType&>(*type_);
       const std::optional<Moment> moment = ParseMoment(text, order);
       if (!moment) return false;

@@ -55,6 +55,8 @@ void CsvColumn::Add(std::string_view cell, const CsvLayout& layout) {
       meanings[i].clear();
     }
   }
+  if (meanings[0].empty() != meanings[1].empty())
+    was_shown[meanings[0].empty() ? 1 : 0] = is_shown[meanings[0].empty() ? 1 : 0] = true;
   is_ambiguous =
       is_ambiguous || (!meanings[0].empty() && !meanings[1].empty() && meanings[0] != meanings[1]);
 }
@@ -78,11 +80,17 @@ void CsvColumn::Publish() {
 }
 
 Spelling CsvColumn::SpellingGiven(Spelling stated) const {
+  if (published) {
+    // Today's files can come from elsewhere than the earlier ones, so their word comes first.
+    const std::array<bool, 2>& shown = is_shown[0] || is_shown[1] ? is_shown : was_shown;
+    return shown[0] == shown[1] ? stated : Over(stated, kReadings[shown[0] ? 0 : 1]);
+  }
   if (!readings[1].ScalarType()) return Over(stated, kReadings[0]);
   return readings[0].ScalarType() ? stated : Over(stated, kReadings[1]);
 }
 
-bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Column& column) {
+bool AppendCell(std::string_view cell, const CsvLayout& layout, Spelling spelling, bool is_declared,
+                Column& column) {
   if (!IsNumeric(column.id())) return column.AppendParsed(cell, is_declared, spelling.date_order);
   if (std::ranges::all_of(cell, IsDigit) && column.AppendParsed(cell, is_declared)) return true;
   std::string with_point;
@@ -91,7 +99,9 @@ bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Colu
   while (is_declared && cell.size() > 1 && cell[0] == '0' && IsDigit(cell[1]))
     cell.remove_prefix(1);
   const auto point = spelling.decimal_mark == ',' ? std::nullopt : Respell(cell, '.', with_point);
-  const auto comma = spelling.decimal_mark == '.' ? std::nullopt : Respell(cell, ',', with_comma);
+  const auto comma = spelling.decimal_mark == '.' || !MayHaveDecimalComma(cell, layout)
+                         ? std::nullopt
+                         : Respell(cell, ',', with_comma);
   // While the mark is open, a cell that only one reading takes is news to an inferred column.
   const bool is_clear =
       spelling.decimal_mark != 0 || point == comma || (is_declared && !(point && comma));

@@ -29,6 +29,9 @@ struct CsvColumn {
   bool has_doubtful_comma = false;
   /// Whether a cell has been `""` or only spaces, which is null in any column but one of text.
   bool has_blank = false;
+  /// Whether a cell has come that only that reading takes: in any run, and in this one.
+  std::array<bool, 2> was_shown{};
+  std::array<bool, 2> is_shown{};
   TypePtr published{};
 
   /// Takes in a cell that is not null.
@@ -46,9 +49,10 @@ struct CsvColumn {
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CsvColumn, name, readings, is_ambiguous, has_doubtful_comma,
-                                   has_blank)
+                                   has_blank, was_shown)
 
 /// Adds a cell that is not null to a column that is not text. False if it does not fit.
-bool AppendCell(std::string_view cell, Spelling spelling, bool is_declared, Column& column);
+bool AppendCell(std::string_view cell, const CsvLayout& layout, Spelling spelling, bool is_declared,
+                Column& column);
 
 }  // namespace headrace

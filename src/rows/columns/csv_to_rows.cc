@@ -98,10 +98,13 @@ class CsvLearner final : public CsvWorker {
       for (size_t i = 0; i < places_.size(); ++i) {
         if (file.IsNull(i)) continue;
         CsvColumn& column = columns_[places_[i]];
-        const std::optional<CsvColumn> before =
-            column.published ? std::optional(column) : std::nullopt;
+        std::optional<CsvColumn> before = column.published ? std::optional(column) : std::nullopt;
         column.Add(file[i], file.layout());
-        if (before && !column.Type()) column = *before;
+        if (before && !column.Type()) {
+          before->was_shown = column.was_shown;
+          before->is_shown = column.is_shown;
+          column = *before;
+        }
       }
     }
     return {};
@@ -187,7 +190,7 @@ class CsvBuilder final : public CsvWorker {
       }
       if (is_text) {
         column.AppendBytes(cell);
-      } else if (!AppendCell(cell, targets_[i].spelling, is_declared_, column)) {
+      } else if (!AppendCell(cell, file.layout(), targets_[i].spelling, is_declared_, column)) {
         HR_TRY(AppendUnusual(cell, file.layout(), column));
       }
     }
@@ -210,11 +213,11 @@ class CsvBuilder final : public CsvWorker {
       return AppendJsonText(cell, column);
     CsvColumn alone;
     alone.Add(cell, layout);
-    // In a comma-separated file, 1.234 is what it seems.
-    if (is_declared_ && alone.OpenQuestion().empty() &&
-        AppendCell(cell, alone.SpellingGiven(Spelling::Of(layout)), true, column))
-      return {};
     if (is_provisional_) return Drift();
+    // A cell that can be read in only one way needs no other evidence.
+    if (alone.OpenQuestion().empty() &&
+        AppendCell(cell, layout, alone.SpellingGiven(Spelling::Of(layout)), is_declared_, column))
+      return {};
     Error error = Mismatch(column.name(), *column.type(), TypeName(*alone.Type()), cell);
     if (!alone.OpenQuestion().empty())
       error.hint = fmt::format("it can be read in two ways: set source.{}", alone.OpenQuestion());

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/limits.h"
+#include "core/text.h"
 #include "formats/json_minify.h"
 #include "formats/json_scanner.h"
 #include "formats/utf8.h"
@@ -98,7 +99,7 @@ void AppendMoment(const ArrayData& data, int64_t index, std::string& out) {
   } else {
     const auto& type = static_cast<const arrow::TimestampType&>(*data.type);
     AppendTimestamp(data.GetValues<int64_t>(1)[index], TicksPerSecond(type.unit()), out);
-    if (!type.timezone().empty()) out += 'Z';
+    if (!type.timezone().empty() && IsDigit(out.back())) out += 'Z';
   }
   out += '"';
 }

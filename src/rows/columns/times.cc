@@ -128,6 +128,13 @@ class MomentParser {
   std::string_view rest_;
 };
 
+/// DuckDB and PostgreSQL keep the ends of a type's range for it.
+bool AppendInfinity(int64_t number, int64_t largest, std::string& out) {
+  if (number != largest && number != -largest) return false;
+  out += number < 0 ? "-infinity" : "infinity";
+  return true;
+}
+
 void AppendPadded(int64_t number, size_t width, std::string& out) {
   const fmt::format_int digits(number);
   out.append(width - std::min(width, digits.size()), '0').append(digits.data(), digits.size());
@@ -169,6 +176,7 @@ std::optional<int64_t> ParseTimeOfDay(std::string_view text) {
 }
 
 void AppendDate(int64_t days, std::string& out) {
+  if (AppendInfinity(days, INT32_MAX, out)) return;
   const int64_t eras = FloorDivide(days, kDaysPerEra);
   const std::chrono::year_month_day date{
       std::chrono::sys_days(std::chrono::days(days - (eras * kDaysPerEra)))};
@@ -193,6 +201,7 @@ void AppendTimeOfDay(int64_t ticks, int64_t ticks_per_second, std::string& out) 
 }
 
 void AppendTimestamp(int64_t ticks, int64_t ticks_per_second, std::string& out) {
+  if (AppendInfinity(ticks, INT64_MAX, out)) return;
   const int64_t ticks_per_day = kSecondsPerDay * ticks_per_second;
   const int64_t rest = ticks % ticks_per_day;
   AppendDate(FloorDivide(ticks, ticks_per_day), out);

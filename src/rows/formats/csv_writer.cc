@@ -49,9 +49,12 @@ class CsvEncoder {
   }
 
   /// A column that is a null pointer is left empty.
-  std::string Rows(const arrow::ArrayVector& columns, int64_t count) {
+  std::string Rows(const std::vector<std::string>& names, const arrow::ArrayVector& columns,
+                   int64_t count) {
+    const std::string header = Header(names);
     out_.reserve(kBatchBytes);
     for (int64_t row = 0; row < count; ++row) {
+      const size_t start = out_.size();
       const auto has_value = [&](const ArrayPtr& column) { return column && column->IsValid(row); };
       // Readers skip a row that has nothing but separators.
       const bool is_all_null = std::ranges::none_of(columns, has_value);
@@ -61,6 +64,10 @@ class CsvEncoder {
         out_ += layout_.separator;
       }
       out_.back() = '\n';
+      // Our reader would take it for a repeat of the header.
+      if (std::string_view(out_).substr(start) == header && header.front() != '"') {
+        out_.insert(start + names.front().size(), 1, '"').insert(start, 1, '"');
+      }
     }
     return std::exchange(out_, {});
   }
@@ -140,7 +147,7 @@ class CsvWriter final : public FileWriter {
       }
       columns[index] = batch.column(i);
     }
-    return WriteText(CsvEncoder(layout_, names_.size()).Rows(columns, batch.num_rows()));
+    return WriteText(CsvEncoder(layout_, names_.size()).Rows(names_, columns, batch.num_rows()));
   }
 
   Status Finish() override { return has_header_ ? Status() : WriteHeader(); }
@@ -219,8 +226,8 @@ class CsvWriter final : public FileWriter {
 }  // namespace
 
 Result<std::string> EncodeCsvRows(const BatchPtr& batch, const FileLayout& layout) {
-  std::string text =
-      CsvEncoder(layout, batch->num_columns()).Rows(batch->columns(), batch->num_rows());
+  std::string text = CsvEncoder(layout, batch->num_columns())
+                         .Rows(batch->schema()->field_names(), batch->columns(), batch->num_rows());
   if (layout.compression == Compression::kNone) return text;
   return Compress(layout.compression, text);
 }

@@ -65,7 +65,7 @@ class ParquetEncoder::Chunk {
   Chunk(const parquet::ColumnDescriptor& column, const ParquetSettings& settings)
       : column_(&column),
         compression_(CodecFor(settings.compression)),
-        values_(ValueEncoder::Make(column, !settings.is_for_table)) {}
+        values_(ValueEncoder::Make(column, settings.is_for_table)) {}
 
   void Add(const arrow::ArrayData& data, int64_t offset, const LevelSlots& slots) {
     const size_t first = definitions_.size();

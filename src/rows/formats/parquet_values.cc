@@ -157,10 +157,11 @@ class TypedEncoder final : public ValueEncoder {
   static constexpr bool kIsText = std::is_same_v<Value, Text>;
 
  public:
-  TypedEncoder(const parquet::ColumnDescriptor& column, bool may_use_deltas)
+  TypedEncoder(const parquet::ColumnDescriptor& column, bool is_for_table)
       : has_lengths_(column.physical_type() == parquet::Type::BYTE_ARRAY),
         is_boolean_(column.physical_type() == parquet::Type::BOOLEAN),
-        may_use_deltas_(may_use_deltas && std::is_integral_v<Value> && !is_boolean_),
+        is_for_table_(is_for_table),
+        may_use_deltas_(!is_for_table && std::is_integral_v<Value> && !is_boolean_),
         gatherer_(column.type_length()),
         is_varied_(is_boolean_),
         is_plain_(is_boolean_) {}
@@ -215,9 +216,12 @@ class TypedEncoder final : public ValueEncoder {
   Summary TakeSummary() override {
     Summary summary{has_coded_pages_ ? dictionary_.Take() : nullptr,
                     static_cast<int32_t>(entries_.size())};
-    if (has_bounds_) summary.bounds = {Spell(min_, -0.0), Spell(max_, 0.0)};
+    // Readers that order NaN last would skip it by the bounds. Tables' readers need them
+    // regardless.
+    if (has_bounds_ && (!has_nan_ || is_for_table_))
+      summary.bounds = {Spell(min_, -0.0), Spell(max_, 0.0)};
     ForgetDictionary();
-    has_bounds_ = has_coded_pages_ = false;
+    has_bounds_ = has_nan_ = has_coded_pages_ = false;
     is_plain_ = is_varied_;
     return summary;
   }
@@ -267,6 +271,8 @@ class TypedEncoder final : public ValueEncoder {
 
   void Widen(std::span<const Value> values) {
     if constexpr (std::is_floating_point_v<Value>) {
+      has_nan_ =
+          has_nan_ || std::ranges::any_of(values, [](Value value) { return std::isnan(value); });
       while (!values.empty() && std::isnan(values.front())) values = values.subspan(1);
     }
     if (values.empty()) return;
@@ -382,6 +388,7 @@ class TypedEncoder final : public ValueEncoder {
 
   bool has_lengths_;
   bool is_boolean_;
+  bool is_for_table_;
   bool may_use_deltas_;
   Gatherer<Value> gatherer_;
   size_t sampled_ = 0;
@@ -395,6 +402,7 @@ class TypedEncoder final : public ValueEncoder {
   std::vector<uint32_t> table_ = std::vector<uint32_t>(size_t{1} << kFirstTableBits, kFree);
   int shift_ = 64 - kFirstTableBits;
   bool has_bounds_ = false;
+  bool has_nan_ = false;
   Bound min_{};
   Bound max_{};
 
@@ -435,9 +443,9 @@ void AppendRuns(std::span<const Number> numbers, int bits, Bytes& out) {
 template void AppendRuns(std::span<const uint8_t>, int, Bytes&);
 
 std::unique_ptr<ValueEncoder> ValueEncoder::Make(const parquet::ColumnDescriptor& column,
-                                                 bool may_use_deltas) {
+                                                 bool is_for_table) {
   const auto make = [&]<typename Value>(Value) -> std::unique_ptr<ValueEncoder> {
-    return std::make_unique<TypedEncoder<Value>>(column, may_use_deltas);
+    return std::make_unique<TypedEncoder<Value>>(column, is_for_table);
   };
   const bool is_unsigned = column.sort_order() == parquet::SortOrder::UNSIGNED;
   switch (column.physical_type()) {

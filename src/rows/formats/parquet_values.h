@@ -31,7 +31,7 @@ class ValueEncoder {
   };
 
   static std::unique_ptr<ValueEncoder> Make(const parquet::ColumnDescriptor& column,
-                                            bool may_use_deltas);
+                                            bool is_for_table);
   virtual ~ValueEncoder() = default;
 
   /// As a LeafVisitor's arguments.

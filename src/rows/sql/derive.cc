@@ -70,14 +70,7 @@ class DeriveWorker final : public StepWorker {
     arrow::FieldVector fields = kept.rows->batch()->schema()->fields();
     arrow::ArrayVector columns = kept.rows->batch()->columns();
     for (int i = 0; i < computed.num_columns(); ++i) {
-      const size_t place =
-          std::ranges::find(fields, Lowercase(computed.column_name(i)),
-                            [](const auto& field) { return Lowercase(field->name()); }) -
-          fields.begin();
-      fields.resize(std::max(fields.size(), place + 1));
-      columns.resize(fields.size());
-      fields[place] = computed.schema()->field(i);
-      columns[place] = computed.column(i);
+      PutColumn(computed.column_name(i), computed.column(i), fields, columns);
     }
     output.records = ToRecords(arrow::RecordBatch::Make(arrow::schema(std::move(fields)),
                                                         computed.num_rows(), std::move(columns)));

@@ -19,11 +19,15 @@ void RenameAtEveryDepth(Json& node, const Rule& rule) {
 
 }  // namespace
 
-std::vector<std::string> DistinctNames(std::vector<std::string> names) {
+std::vector<std::string> DistinctNames(std::vector<std::string> names,
+                                       const std::set<std::string>& preferred) {
   std::set<std::string> written;
   for (const std::string& name : names) written.insert(Lowercase(name));
   std::set<std::string> taken;
-  for (std::string& name : names) {
+  std::vector<std::reference_wrapper<std::string>> in_turn(names.begin(), names.end());
+  std::ranges::stable_partition(in_turn,
+                                [&](const std::string& name) { return preferred.contains(name); });
+  for (std::string& name : in_turn) {
     const std::string stem = name.substr(0, name.find('\0'));
     if (!name.empty() && stem == name && taken.insert(Lowercase(name)).second) continue;
     int number = 0;
@@ -34,15 +38,22 @@ std::vector<std::string> DistinctNames(std::vector<std::string> names) {
   return names;
 }
 
-void Names::SetApart(Json& schema) {
+Status Names::SetApart(Json& schema) {
+  Status status;
   RenameAtEveryDepth(schema, [&](const std::vector<std::string>& names) {
     own_.insert(names.begin(), names.end());
-    std::vector<std::string> distinct = DistinctNames(names);
+    std::vector<std::string> distinct = InSql(names);
     for (size_t i = 0; i < names.size(); ++i) {
-      if (distinct[i] != names[i]) replaced_[distinct[i]] = names[i];
+      if (distinct[i] == names[i]) continue;
+      replaced_[distinct[i]] = names[i];
+      if (names[i].empty() || !spelt_.contains(names[i])) continue;
+      status =
+          BadUsage("SQL ignores letter case, so it cannot tell `{}` from another field", names[i])
+              .Hint("call it `{}`, or rename it in an earlier step", distinct[i]);
     }
     return distinct;
   });
+  return status;
 }
 
 std::vector<std::string> Names::Restore(std::vector<std::string> names) const {

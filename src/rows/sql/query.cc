@@ -98,6 +98,10 @@ Result<SideRows> Query::ReadInputs() const {
 }
 
 Status Query::LoadInputs(Session& session, const SideRows& rows, const Pulse& pulse) const {
+  std::set<std::string> spelt;
+  for (const Statement& statement : statements_)
+    std::ranges::move(SpeltNamesIn(statement.text), std::inserter(spelt, spelt.end()));
+  session.names().Prefer(std::move(spelt));
   for (size_t i = 0; i < rows.size(); ++i) {
     HR_TRY(session.Define(setup_.inputs[i]->name(), *rows[i]->schema(), /*numbered=*/false, pulse));
     HR_TRY(session.Load(setup_.inputs[i]->name(), *rows[i], pulse));

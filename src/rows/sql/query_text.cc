@@ -132,11 +132,17 @@ std::vector<Statement> SplitStatements(std::string_view script) {
 }
 
 std::vector<std::string> NamesIn(std::string_view query) {
+  std::vector<std::string> names = SpeltNamesIn(query);
+  std::ranges::transform(names, names.begin(), Lowercase);
+  return names;
+}
+
+std::vector<std::string> SpeltNamesIn(std::string_view query) {
   std::vector<std::string> names;
   while (!query.empty()) {
     const std::string_view token = TakeToken(query);
     if (token[0] == '"' || IsWordCharacter(token[0]))
-      names.push_back(Lowercase(token[0] == '"' ? Unquote(token) : token));
+      names.emplace_back(token[0] == '"' ? Unquote(token) : token);
   }
   return names;
 }

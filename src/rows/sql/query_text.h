@@ -19,7 +19,9 @@ struct Statement {
 /// Spells `<SRC>`, `quoted names` and CACHE TABLE, which scripts for Hudi use, as DuckDB does.
 std::vector<Statement> SplitStatements(std::string_view script);
 
-/// Every word and quoted name, in lower case.
+/// Every word and quoted name.
+std::vector<std::string> SpeltNamesIn(std::string_view query);
+/// The same, in lower case.
 std::vector<std::string> NamesIn(std::string_view query);
 
 /// Has each SELECT, or only those outside brackets, give the row's number first.

@@ -87,7 +87,7 @@ class RowWorker final : public StepWorker {
   /// Decides where each output column comes from, and returns those that the host has to give.
   std::vector<size_t> Plan(const arrow::Schema& input, size_t row_number,
                            const std::vector<size_t>& others) {
-    const std::vector<std::string> in_sql = DistinctNames(input.field_names());
+    const std::vector<std::string> in_sql = session_->names().InSql(input.field_names());
     std::vector<size_t> wanted{row_number};
     sources_.assign(names_.size(), -1);
     for (size_t i = 0; i < names_.size(); ++i) {

@@ -142,7 +142,7 @@ Status Session::Define(const std::string& table, const arrow::Schema& schema, bo
   Json described = SchemaToJson(exported);
   exported.release(&exported);
   CopyNames(schema.fields(), described);
-  names_.SetApart(described);
+  HR_TRY(names_.SetApart(described));
   // A table needs a column.
   const Json define{{"do", "define"},
                     {"table", table},

@@ -59,7 +59,7 @@ class Session {
 
   bool is_alive() const { return host_ != nullptr; }
   /// Of the tables that have been defined.
-  const Names& names() const { return names_; }
+  Names& names() { return names_; }
 
   Result<Answer> Call(const Json& requests, const Pulse& pulse, const File* attached = nullptr);
   Result<Answer> Run(const std::string& sql, const Pulse& pulse);
