@@ -116,8 +116,9 @@ def measure_speed(
                 agreement.check(contender, files)
         report.paragraph(f"### `{name}`")
         report.paragraph(
-            f"{records:,} {workload.description} ({size / 1e6:.0f} MB), into Parquet {storage.describe(folder)}: "
-            f"whole process on {job.cores} cores, median of {settings.runs} (Spark: one run). The outputs agree."
+            f"{records:,} {workload.description} ({size / 1e6:.0f} MB), into Parquet "
+            f"{storage.describe(folder)}: whole process on {job.cores} cores, median of "
+            f"{settings.runs} (Spark: one run). The outputs agree."
         )
     seconds = {contender: median(figures) for contender, figures in samples.items()}
     lead = {contender: figure / seconds["headrace"] for contender, figure in seconds.items()}

@@ -106,8 +106,8 @@ def measure_upsert(peers: Mapping[str, Runtime], lab: Lab) -> Targets:
     seconds = {name: median(figures) for name, figures in samples.items()}
     report.paragraph(
         f"{changes:,} change events ({source.stat().st_size / 1e6:.0f} MB) in ten commits: whole "
-        f"process, median of {lab.settings.runs} (delta-rs: one run). The DuckDB script rewrites one "
-        "Parquet file, and keeps no table log, checkpoint or tombstones. The final rows agree."
+        f"process, median of {lab.settings.runs} (delta-rs: one run). The DuckDB script rewrites "
+        "one Parquet file, and keeps no table log, checkpoint or tombstones. The final rows agree."
     )
     titles = {kind: f"Headrace, {kind.title()}" for kind in KINDS}
     titles |= {name: f"{UPSERT_TARGETS[name][0]} {peer.version}" for name, peer in peers.items()}

@@ -25,6 +25,8 @@ struct SinkProgress {
   Checkpoint checkpoint{};
   uint64_t last_commit = 0;
   uint64_t dead_letters = 0;
+  /// It has been put back to an earlier commit, and the pipeline has not committed since.
+  bool is_rewound = false;
 };
 
 struct SinkStart {

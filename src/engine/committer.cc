@@ -35,8 +35,7 @@ Status Committer::Open() {
 
   for (const auto& sink : pipeline_.sinks) {
     HR_TRY(sink->Open(pipeline_.name));
-    if (pipeline_.whole_input_step.empty() || !sink->is_keyed() || sink->resume() == Resume::kNever)
-      continue;
+    if (pipeline_.whole_input_step.empty() || !sink->is_keyed() || sink->commits_once()) continue;
     return BadUsage(
                "{} sees only each run's new input, so it would replace the totals in {} with "
                "subtotals",
@@ -141,8 +140,12 @@ Status Committer::BeginSink(size_t index) {
             "point --state at the folder that has them or, to go on without them, add --set "
             "on_missing_dead_letters=ignore");
   }
-  progress_[index].is_rewound =
-      sink.resume() == Resume::kFromSink && found.last_commit < record_.last_commit;
+  if (found.is_rewound && settings.is_replay) {
+    return BadUsage("{} has been restored, so its next run may deliver these records anyway",
+                    DisplayPath(sink.id()))
+        .Hint("run the pipeline, and then replay what is left");
+  }
+  progress_[index].is_rewound = found.is_rewound;
   progress_[index].start = progress_[index].committed = std::move(found.checkpoint);
   return {};
 }
@@ -151,7 +154,7 @@ Status Committer::OpenSource(bool quiet) {
   SourceStart start{
       .resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
   start.is_keyed = std::ranges::all_of(pipeline_.sinks, [](const auto& sink) {
-    return sink->is_keyed() || sink->resume() == Resume::kNever;
+    return sink->is_keyed() || sink->commits_once() || sink->resume() == Resume::kNever;
   });
   for (const Progress& sink : progress_) {
     for (const auto& [split, position] : sink.start) {

@@ -175,27 +175,30 @@ std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
 
 /// A cdc step and a table each take the other's key, if they have none of their own.
 void ShareKey(Setting& root) {
-  std::vector<Setting*> holders;
-  const auto consider = [&](Setting& component, std::string_view types) {
+  std::vector<Setting*> steps;
+  std::vector<Setting*> tables;
+  const auto consider = [](Setting& component, std::string_view types,
+                           std::vector<Setting*>& found) {
     const Setting* type = component.Find("type");
+    const Setting* mode = component.Find("mode");
     if (type != nullptr && std::ranges::count(Split(types, '|'), Lowercase(type->text)) > 0 &&
-        (component.Find("mode") == nullptr || component.Find("mode")->text != "append")) {
-      holders.push_back(&component);
+        (mode == nullptr || Lowercase(mode->text) != "append")) {
+      found.push_back(&component);
     }
   };
   for (Setting& part : root.children) {
-    if (part.key == "sink") consider(part, kTableTypes);
+    if (part.key == "sink") consider(part, kTableTypes, tables);
     for (Setting& item : part.children) {
-      if (part.key == "steps" || part.key == "sinks")
-        consider(item, part.key == "steps" ? "cdc" : kTableTypes);
+      if (part.key == "steps") consider(item, "cdc", steps);
+      if (part.key == "sinks") consider(item, kTableTypes, tables);
     }
   }
-  const auto giver = std::ranges::find_if(
-      holders, [](const Setting* holder) { return holder->Find("key") != nullptr; });
-  if (giver == holders.end()) return;
-  const Setting key = *(*giver)->Find("key");
-  for (Setting* holder : holders) {
-    if (holder->Find("key") == nullptr) holder->children.push_back(key);
+  const auto has_key = [](const Setting* holder) { return holder->Find("key") != nullptr; };
+  const bool step_gives = std::ranges::any_of(steps, has_key);
+  const std::vector<Setting*>& givers = step_gives ? steps : tables;
+  const auto giver = std::ranges::find_if(givers, has_key);
+  for (Setting* taker : step_gives ? tables : steps) {
+    if (giver != givers.end() && !has_key(taker)) taker->children.push_back(*(*giver)->Find("key"));
   }
 }
 

@@ -53,6 +53,14 @@ void PassAll(Records records, StepOutput& output) {
   output.records = std::move(records);
 }
 
+Result<BatchPtr> EmptyBatch(const SchemaPtr& schema) {
+  arrow::ArrayVector columns;
+  for (const auto& field : schema->fields()) {
+    HR_ASSIGN(columns.emplace_back(), FromArrow(arrow::MakeArrayOfNull(field->type(), 0)));
+  }
+  return arrow::RecordBatch::Make(schema, 0, std::move(columns));
+}
+
 Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows) {
   if (!records.rows) {
     Records kept = records;

@@ -33,6 +33,9 @@ Records ToRecords(BatchPtr batch);
 /// A step's output in which each row comes from the input row of the same number.
 void PassAll(Records records, StepOutput& output);
 
+/// No rows. Arrow's own MakeEmpty fails on JSON inside a struct or a list.
+Result<BatchPtr> EmptyBatch(const SchemaPtr& schema);
+
 /// Those rows, in any Shape.
 Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows);
 

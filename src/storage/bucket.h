@@ -15,7 +15,7 @@ class Bucket {
   };
 
   /// The condition of a Put that must be the first.
-  static constexpr std::string_view kAbsent = "";
+  static constexpr std::string_view kAbsent{};
 
   explicit Bucket(std::string url) : url_(std::move(url)) {}
   virtual ~Bucket() = default;

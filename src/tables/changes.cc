@@ -74,7 +74,7 @@ int Compare(const Rank& a, const Rank& b) {
 }
 
 Result<Changes> Changes::Reduce(const arrow::RecordBatchVector& batches, const SchemaPtr& schema,
-                                const std::string& truncated_at) {
+                                const std::string& truncated_at, bool is_from_log) {
   HR_ASSIGN(const BatchPtr all, Concatenate(batches));
   arrow::FieldVector fields = all->schema()->fields();
   arrow::ArrayVector columns = all->columns();
@@ -87,12 +87,23 @@ Result<Changes> Changes::Reduce(const arrow::RecordBatchVector& batches, const S
       Conform(arrow::RecordBatch::Make(arrow::schema(fields), all->num_rows(), columns), schema));
   changes.keys = EncodedValues(changes.controls_[kKey]);
   changes.orders_ = EncodedValues(changes.controls_[kOrder]);
-  changes.positions_ = std::dynamic_pointer_cast<arrow::StringArray>(
-      changes.rows->GetColumnByName(std::string(kPositionColumn)));
+  if (is_from_log)
+    changes.positions_ = std::dynamic_pointer_cast<arrow::StringArray>(
+        changes.rows->GetColumnByName(std::string(kPositionColumn)));
   changes.kinds_ = changes.controls_[kKind]->data()->GetValues<ChangeKind>(1);
   changes.arrivals_ = changes.controls_[kArrival]->data()->GetValues<int64_t>(1);
   changes.FindWinners(truncated_at);
   return changes;
+}
+
+/// A change that comes late can still have the value that a newer one left unchanged.
+void Changes::Interpose(uint32_t late, uint32_t newer) {
+  for (; unchanged().IsValid(newer); newer = beaten[newer]) {
+    if (beaten[newer] != KeyIndex::kAbsent && Compare(RankOf(late), RankOf(beaten[newer])) < 0)
+      continue;
+    beaten[late] = std::exchange(beaten[newer], late);
+    return;
+  }
 }
 
 void Changes::FindWinners(const std::string& truncated_at) {
@@ -118,7 +129,10 @@ void Changes::FindWinners(const std::string& truncated_at) {
     uint32_t& winner = index_->Slot(keys[row]);
     if (winner != KeyIndex::kAbsent) {
       const int verdict = Compare(rank, RankOf(winner));
-      if (verdict < 0 || (verdict == 0 && arrival(row) < arrival(winner))) continue;
+      if (verdict < 0 || (verdict == 0 && arrival(row) < arrival(winner))) {
+        Interpose(row, winner);
+        continue;
+      }
       is_winner[winner] = false;
     }
     beaten[row] = std::exchange(winner, row);

@@ -45,9 +45,10 @@ int Compare(const Rank& a, const Rank& b);
 class Changes {
  public:
   /// `batches` are from a ChangeSpool. Changes from before the log position `truncated_at` are
-  /// void.
+  /// void. Unless they are `is_from_log`, any position that they have is only a copy, and ranks
+  /// nothing.
   static Result<Changes> Reduce(const arrow::RecordBatchVector& batches, const SchemaPtr& schema,
-                                const std::string& truncated_at);
+                                const std::string& truncated_at, bool is_from_log);
 
   /// In the table's columns.
   BatchPtr rows;
@@ -71,6 +72,7 @@ class Changes {
   }
 
  private:
+  void Interpose(uint32_t late, uint32_t newer);
   void FindWinners(const std::string& truncated_at);
 
   arrow::ArrayVector controls_;

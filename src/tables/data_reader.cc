@@ -142,7 +142,7 @@ class DataFileStream final : public RowStream {
  private:
   Result<BatchPtr> Read() {
     HR_ASSIGN(const BatchPtr rows, stored_->Next());
-    if (!rows) return rows;
+    if (!rows) return nullptr;
     arrow::ArrayVector columns;
     for (int i = 0; i < rows->num_columns(); ++i)
       columns.push_back(arrow::MakeArray(Retyped(*rows->column_data(i), fields_[i]->type())));

@@ -80,7 +80,10 @@ void TraceUnchanged(const Changes& changes, uint32_t heir, std::string_view name
                              changes.is_delete(change - 1) &&
                              changes.arrival(change - 1) == changes.arrival(change);
     const uint32_t earlier = has_new_key ? change - 1 : changes.beaten[change];
-    if (earlier == kAbsent) return inheritance.FromTable(heir, change);
+    if (earlier == kAbsent) {
+      inheritance.FromTable(heir, change);
+      return;
+    }
     change = earlier;
   }
   inheritance.FromChange(heir, change);

@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "rows/columns/column.h"
+#include "rows/columns/numbers.h"
 #include "rows/columns/times.h"
 
 namespace headrace::tables {
@@ -21,6 +22,11 @@ constexpr uint64_t kSignBit = uint64_t{1} << 63;
 void AppendUnsigned(uint64_t number, Bytes& out) { out.AppendValue(__builtin_bswap64(number)); }
 void AppendSigned(int64_t number, Bytes& out) {
   AppendUnsigned(static_cast<uint64_t>(number) ^ kSignBit, out);
+}
+
+void AppendDecimal(const arrow::Decimal128& number, Bytes& out) {
+  AppendSigned(number.high_bits(), out);
+  AppendUnsigned(number.low_bits(), out);
 }
 
 void AppendFloat(double number, Bytes& out) {
@@ -55,32 +61,38 @@ void AppendScalar(const arrow::Array& array, int64_t row, Bytes& out) {
     case Type::DOUBLE:
       AppendFloat(array.data()->GetValues<double>(1)[row], out);
       break;
-    case Type::DECIMAL128: {
-      const arrow::Decimal128 number(
-          static_cast<const arrow::Decimal128Array&>(array).GetValue(row));
-      AppendSigned(number.high_bits(), out);
-      AppendUnsigned(number.low_bits(), out);
+    case Type::DECIMAL128:
+      AppendDecimal(
+          arrow::Decimal128(static_cast<const arrow::Decimal128Array&>(array).GetValue(row)), out);
       break;
-    }
     default:
       AppendSigned(WholeNumberAt(*array.data(), row), out);
   }
 }
 
 void AppendOrderingText(std::string_view text, Bytes& out) {
-  if (!text.empty() && std::ranges::all_of(text, IsDigit)) {
-    text.remove_prefix(std::min(text.find_first_not_of('0'), text.size()));
+  constexpr int kScale = 9;
+  text = Trim(text);
+  if (text.empty()) return;
+  const bool is_count = std::ranges::all_of(text, IsDigit);
+  if (is_count) text.remove_prefix(std::min(text.find_first_not_of('0'), text.size() - 1));
+  if (const std::optional<arrow::Decimal128> number =
+          ExactDecimal(text, kMaxDecimalDigits, kScale)) {
     out.AppendValue('1');
+    AppendDecimal(*number, out);
+  } else if (is_count) {
+    out.AppendValue('2');
     AppendUnsigned(text.size(), out);
     out.Append(text);
   } else if (const std::optional<Moment> moment = ParseMoment(text, DateOrder::kUnknown)) {
-    out.AppendValue('2');
+    out.AppendValue('3');
     AppendSigned((moment->days * kSecondsPerDay) + (moment->nanos_of_day / kNanosPerSecond) -
                      moment->offset.value_or(0),
                  out);
     AppendSigned(moment->nanos_of_day % kNanosPerSecond, out);
   } else {
-    out.AppendValue('3');
+    // Before the others, so that a stray "n/a" does not hold its key for ever.
+    out.AppendValue('0');
     out.Append(text);
   }
 }

@@ -32,8 +32,8 @@ class EncodedValues {
 /// Part of the stored format of tombstones.
 EncodedValues EncodeKeys(const arrow::ArrayVector& columns, int64_t rows);
 
-/// Empty for null, or if there is no column. Text that spells a time or a whole number is ordered
-/// as one, since `10:00:00Z` would otherwise follow `10:00:00.5Z`, and `9` follow `10`.
+/// Empty for null or blank, or if there is no column. Text that spells a time or a number is
+/// ordered as one, since `10:00:00Z` would otherwise follow `10:00:00.5Z`, and `9` follow `10`.
 EncodedValues EncodeOrders(const ArrayPtr& column, int64_t rows);
 
 /// Finds one of the rows of `keys` by its key.

@@ -114,6 +114,7 @@ class Locator {
 
   std::vector<FileHits> Candidates() const {
     std::vector<KeyRange> ranges;
+    ranges.reserve(layout_.key.size());
     for (const std::string& name : layout_.key)
       ranges.emplace_back(changes_.rows->GetColumnByName(name), changes_.winners);
     const auto may_match = [&](const DataFile& file) {
@@ -143,8 +144,12 @@ class Locator {
         (has_no_position || (!present.position.empty() && present.position < oldest_.position)) &&
         present.order <= oldest_.order)
       return;
-    const int verdict = Compare(changes_.RankOf(change), present);
-    if (verdict < 0 || (verdict == 0 && is_superseded_[change])) is_late_[change] = true;
+    // It is in time if any change that it followed was, such as a delete.
+    for (uint32_t each = change; each != KeyIndex::kAbsent; each = changes_.beaten[each]) {
+      const int verdict = Compare(changes_.RankOf(each), present);
+      if (verdict > 0 || (verdict == 0 && !is_superseded_[change])) return;
+    }
+    is_late_[change] = true;
   }
 
   Status Search(const KeyFile& tombstones) {

@@ -184,7 +184,8 @@ void RowCache::Forget(const std::string& path) {
 }
 
 Status Merge(const MergeTarget& target, const arrow::RecordBatchVector& part) {
-  HR_ASSIGN(Changes changes, Changes::Reduce(part, target.layout.schema, target.note.truncated_at));
+  HR_ASSIGN(Changes changes, Changes::Reduce(part, target.layout.schema, target.note.truncated_at,
+                                             target.is_from_log));
   HR_ASSIGN(const std::vector<FileHits> located, Locate(target, changes));
   HR_TRY(Inherit(target, located, changes));
   HR_ASSIGN(std::vector<Rewrite> rewrites, PlanRewrites(target, located, changes));

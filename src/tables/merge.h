@@ -40,6 +40,8 @@ struct MergeTarget {
   AuditColumns audit{};
   /// Whether the changes are dead letters, and so older than what has arrived since they failed.
   bool is_replay = false;
+  /// Whether they come from the cdc step.
+  bool is_from_log = false;
 };
 
 /// A row of a file that a change replaces.

@@ -9,8 +9,8 @@
 namespace headrace::tables {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeyFile, file, added)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PipelineNote, checkpoint, last_commit, dead_letters, splits,
-                                   arrivals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PipelineNote, checkpoint, last_commit, dead_letters, is_rewound,
+                                   splits, arrivals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Note, pipelines, key, order_by, dates, tombstones, truncated_at,
                                    is_provisional, unrepeatable_commits, tickets)
 

@@ -19,6 +19,8 @@ struct PipelineNote {
   Checkpoint checkpoint{};
   uint64_t last_commit = 0;
   uint64_t dead_letters = 0;
+  /// As in SinkProgress.
+  bool is_rewound = false;
   /// While it has dead letters: its splits in the order in which they were met, and where in them
   /// each key last changed. A replay needs that to keep the original order.
   std::vector<std::string> splits{};

@@ -76,7 +76,7 @@ const arrow::FieldVector& ChangeFields() {
 Result<std::shared_ptr<const RowShaper>> RowShaper::Make(const TableLog& log, WriteRules rules,
                                                          const SchemaPtr& input,
                                                          TableLayout& layout) {
-  const std::shared_ptr<RowShaper> shaper(new RowShaper(log, std::move(rules), input));
+  std::shared_ptr<RowShaper> shaper(new RowShaper(log, std::move(rules), input));
   TableLayout grown = layout;
   HR_TRY(shaper->Plan(grown));
   layout = shaper->layout_ = grown;
@@ -104,21 +104,29 @@ Status RowShaper::FindMarkers() {
   for (const std::string& name : rules_.key) {
     HR_ASSIGN(key_.emplace_back(), FindInput(name, "to be the key"));
   }
-  if (!rules_.order_by.empty()) HR_TRY(FindInput(rules_.order_by, "to order by"));
-  if (key_.empty()) return {};
+  if (!rules_.order_by.empty()) lacking_ = FindInput(rules_.order_by, "to order by").status();
+  for (const auto& [name, source] : rules_.dates) {
+    if (lacking_.ok()) lacking_ = FindInput(source, "whose date to partition by").status();
+    const int taken = FindName(input_->fields(), name);
+    if (taken < 0 || input_->field(taken)->type()->id() == Type::DATE32) continue;
+    return BadUsage("the rows have a column `{}`, which is also the name for the date of `{}`",
+                    name, source)
+        .Hint("drop or rename it in a step");
+  }
+  if (key_.empty()) return lacking_;
   operation_ = input_->GetFieldIndex("_cdc_op");
   unchanged_ = input_->GetFieldIndex("_cdc_unchanged");
   deleted_ = input_->GetFieldIndex("_cdc_deleted");
   if (deleted_ < 0) deleted_ = input_->GetFieldIndex("_hoodie_is_deleted");
   // A marker that the user names can be absent from input that has no delete.
   if (!rules_.delete_marker.empty()) deleted_ = FindName(input_->fields(), rules_.delete_marker);
-  return {};
+  return deleted_ < 0 ? lacking_ : Status();
 }
 
 Status RowShaper::Plan(TableLayout& layout) {
   HR_TRY(FindMarkers());
   std::vector<Failure> none;
-  HR_ASSIGN(const BatchPtr empty, FromArrow(arrow::RecordBatch::MakeEmpty(input_)));
+  HR_ASSIGN(const BatchPtr empty, EmptyBatch(input_));
   HR_ASSIGN(const BatchPtr extended, Extend(*empty, {}, none));
   arrow::FieldVector fields = extended->schema()->fields();
 
@@ -169,8 +177,10 @@ Result<BatchPtr> RowShaper::Extend(const arrow::RecordBatch& rows, Instant now,
   arrow::ArrayVector identity = key_.empty() ? columns : arrow::ArrayVector();
   for (const int index : key_) identity.push_back(rows.column(index));
   for (const auto& [name, source] : rules_.dates) {
-    HR_ASSIGN(const int index, FindInput(source, "whose date to partition by"));
-    HR_ASSIGN(const ArrayPtr dates, DateOf(*rows.column(index), source, failures));
+    const Result<int> index = FindInput(source, "");
+    const ArrayPtr times =
+        index.ok() ? rows.column(*index) : std::make_shared<arrow::NullArray>(rows.num_rows());
+    HR_ASSIGN(const ArrayPtr dates, DateOf(*times, source, failures));
     PutColumn(name, dates, fields, columns);
   }
   if (!AuditColumns::Named(rules_.audit).created.empty())
@@ -232,18 +242,11 @@ Status RowShaper::Check(const arrow::RecordBatch& fitted, const std::vector<Chan
     }
   };
   const auto is_upsert = [&](uint32_t row) { return kinds[row] == ChangeKind::kUpsert; };
-  const bool has_positions = fitted.schema()->GetFieldIndex(std::string(kPositionColumn)) >= 0;
   for (size_t i = 0; i < key_.size(); ++i) {
     require(
         fitted.GetColumnByName(layout_.key[i]),
         [&](uint32_t row) { return kinds[row] != ChangeKind::kTruncate; },
         Failed("the key `{}` has no value", rules_.key[i]));
-  }
-  if (!key_.empty() && !layout_.order_by.empty()) {
-    require(
-        fitted.GetColumnByName(layout_.order_by),
-        [&](uint32_t row) { return is_upsert(row) || !has_positions; },
-        Failed("`{}` has no value to order the change by", rules_.order_by));
   }
   for (int i = 0; i < fitted.num_columns(); ++i) {
     if (!fitted.schema()->field(i)->nullable())
@@ -281,11 +284,19 @@ Result<ShapedRows> RowShaper::Shape(const arrow::RecordBatch& rows, Instant now,
   HR_ASSIGN(std::vector<ChangeKind> kinds, Kinds(rows, rejected));
   HR_ASSIGN(const ArrayPtr unchanged, Unchanged(rows));
   HR_TRY(Check(*fitted, kinds, *unchanged, rejected));
+  const int64_t count = rows.num_rows();
+  if (std::ranges::count(kinds, ChangeKind::kUpsert) > 0) HR_TRY(lacking_);
+  const bool is_ordered = !key_.empty() && !layout_.order_by.empty();
+  const EncodedValues orders = EncodeOrders(
+      is_ordered ? fitted->GetColumnByName(layout_.order_by) : nullptr, key_.empty() ? 0 : count);
+  for (uint32_t row = 0; is_ordered && row < count; ++row) {
+    if (!orders[row].empty() || (kinds[row] != ChangeKind::kUpsert && is_from_log())) continue;
+    rejected.push_back({row, Failed("`{}` has no value to order the change by", rules_.order_by)});
+  }
   std::ranges::stable_sort(rejected, {}, &Failure::row);
   rejected.erase(std::ranges::unique(rejected, {}, &Failure::row).begin(), rejected.end());
 
   ShapedRows shaped;
-  const int64_t count = rows.num_rows();
   shaped.sources.resize(count);
   std::iota(shaped.sources.begin(), shaped.sources.end(), 0);
   std::erase_if(shaped.sources, [&](uint32_t row) {
@@ -298,8 +309,7 @@ Result<ShapedRows> RowShaper::Shape(const arrow::RecordBatch& rows, Instant now,
   arrow::ArrayVector key;
   for (const std::string& name : layout_.key) key.push_back(fitted->GetColumnByName(name));
   const arrow::ArrayVector controls{
-      EncodeKeys(key, count).array(),
-      EncodeOrders(fitted->GetColumnByName(layout_.order_by), count).array(),
+      EncodeKeys(key, count).array(), orders.array(),
       std::make_shared<arrow::Int8Array>(count, arrow::Buffer::FromVector(std::move(kinds))),
       unchanged};
   const auto schema = arrow::schema({ChangeFields().begin(), ChangeFields().begin() + kArrival});

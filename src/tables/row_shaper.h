@@ -66,6 +66,8 @@ class RowShaper {
                                                        const SchemaPtr& input, TableLayout& layout);
 
   const SchemaPtr& input() const { return input_; }
+  /// Whether the rows come from the cdc step.
+  bool is_from_log() const { return operation_ >= 0; }
 
   /// Adds to `rejected`, in order, the rows that the table cannot take.
   Result<ShapedRows> Shape(const arrow::RecordBatch& rows, Instant now,
@@ -91,6 +93,8 @@ class RowShaper {
   WriteRules rules_;
   SchemaPtr input_;
   TableLayout layout_;
+  /// Names a column that the input lacks, and that only deletes can do without.
+  Status lacking_;
   // Input columns, or -1:
   int deleted_ = -1;
   int operation_ = -1;

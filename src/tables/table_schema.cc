@@ -1,6 +1,7 @@
 #include "tables/table_schema.h"
 
 #include <arrow/api.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/compute/cast.h>
 
 #include "core/text.h"
@@ -43,6 +44,22 @@ const arrow::MapType& AsMap(const arrow::DataType& type) {
   return static_cast<const arrow::MapType&>(type);
 }
 
+Error Collision(const std::string& path, const std::string& first, const std::string& second) {
+  return BadUsage("the fields `{0}{1}` and `{0}{2}` would share a name", path, first, second)
+      .Hint("rename one of them in a step");
+}
+
+/// Whichever of the two has a value in each row. Null if both do.
+Result<ArrayPtr> Coalesce(const ArrayPtr& first, const ArrayPtr& second) {
+  std::vector<uint32_t> sources(first->length());
+  for (uint32_t row = 0; row < sources.size(); ++row) {
+    if (first->IsValid(row) && second->IsValid(row)) return ArrayPtr();
+    sources[row] = first->IsValid(row) ? row : row + sources.size();
+  }
+  HR_ASSIGN(const ArrayPtr both, FromArrow(arrow::Concatenate({first, second})));
+  return TakeRows(*both, sources);
+}
+
 class Evolution {
  public:
   explicit Evolution(const TableLog& log) : log_(log) {}
@@ -52,11 +69,10 @@ class Evolution {
     std::map<std::string, std::string> taken;
     for (const auto& field : incoming) {
       const std::string name = log_.StorableName(field->name());
-      if (const auto [other, is_free] = taken.emplace(Lowercase(name), field->name()); !is_free) {
-        return BadUsage("the fields `{0}{1}` and `{0}{2}` would both be called `{3}`", path,
-                        other->second, field->name(), name)
-            .Hint("rename one of them in a step");
-      }
+      // Names that differ only in case are one column, until a row has both.
+      const std::string& other = taken.emplace(Lowercase(name), field->name()).first->second;
+      if (Lowercase(other) != Lowercase(field->name()))
+        return Collision(path, other, field->name());
       const int index = FindName(table, name);
       HR_ASSIGN(const TypePtr type, Grow(index < 0 ? nullptr : table[index]->type(), field->type(),
                                          path + field->name() + "."));
@@ -74,7 +90,7 @@ class Evolution {
   Result<TypePtr> Grow(const TypePtr& table, const TypePtr& incoming,
                        const std::string& path) const {
     if (incoming->id() == Type::NA) return table;
-    const TypePtr wanted = log_.StorableType(CommonType(incoming));
+    TypePtr wanted = log_.StorableType(CommonType(incoming));
     if (table && (wanted->num_fields() == 0 || table->id() != wanted->id()))
       return log_.Promotes(*table, *wanted) ? wanted : table;
     if (wanted->id() == Type::STRUCT) {
@@ -119,7 +135,10 @@ class Fitter {
       const int index = FindName(type->fields(), log_.StorableName(name));
       if (index < 0) continue;
       HR_ASSIGN(const ArrayPtr child, ChildOf(array, i));
-      HR_ASSIGN(children[index], Values(child, type->field(index)->type(), path + name, reject));
+      HR_ASSIGN(const ArrayPtr fitted,
+                Values(child, type->field(index)->type(), path + name, reject));
+      HR_ASSIGN(children[index], children[index] ? Coalesce(children[index], fitted) : fitted);
+      if (!children[index]) return Collision(path, type->field(index)->name(), name);
     }
     for (int i = 0; i < type->num_fields(); ++i) {
       if (!children[i]) {

@@ -76,7 +76,7 @@ class TableSink final : public Sink {
   ~TableSink() override { std::ignore = DiscardUnprepared(); }
 
   const std::string& id() const override { return table_.id; }
-  Resume resume() const override { return overwrites_ ? Resume::kNever : Resume::kFromSink; }
+  Resume resume() const override { return Resume::kFromSink; }
   Shape shape() const override { return Shape::kRows; }
   bool is_keyed() const override { return !rules_.key.empty(); }
   bool commits_once() const override { return overwrites_; }
@@ -113,7 +113,7 @@ class TableSink final : public Sink {
       for (size_t i = 0; i < pipeline.splits.size() && !replaces_; ++i)
         splits_.emplace(pipeline.splits[i], i);
       progress = {restarts_ ? Checkpoint() : pipeline.checkpoint, pipeline.last_commit,
-                  pipeline.dead_letters};
+                  pipeline.dead_letters, pipeline.is_rewound};
       return {};
     }));
     return progress;
@@ -168,6 +168,8 @@ class TableSink final : public Sink {
           is_replay_,         is_first_, Layout(), rules_.dates};
       commit.info.moves = std::exchange(carried_, {});
       commit.audit = rules_.audit;
+      const auto shaper = shaper_.load();
+      commit.is_from_log = shaper && shaper->is_from_log();
       // No row has brought the key into the layout, and not every format records it.
       if (commit.layout.key.empty() && !replaces_)
         std::tie(commit.layout.key, commit.layout.order_by) =
@@ -202,8 +204,9 @@ class TableSink final : public Sink {
           !present->Equals(*layout_.schema, /*check_metadata=*/true))
         layout_.schema = present;
       HR_TRY(Compact(writer_));
+      ++commits_;
       const bool is_due =
-          ++commits_ % kCommitsBetweenCleanings == 0 || commit.info.is_last || commits_ == 1;
+          commits_ % kCommitsBetweenCleanings == 0 || commit.info.is_last || commits_ == 1;
       return is_due ? Clean(writer_, options_.Duration("retention")) : Status();
     });
   }
@@ -266,6 +269,7 @@ class TableSink final : public Sink {
       given.push_back(choice.column);
       if (!choice.date_of.empty()) rules_.dates[choice.column] = choice.date_of;
     }
+    known.reserve(present.partitions.size());
     for (const PartitionField& field : present.partitions)
       known.push_back(field.transform.empty()
                           ? field.column

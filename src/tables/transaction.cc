@@ -23,8 +23,8 @@ namespace headrace::tables {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionField, column, transform)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableLayout, partitions, key, order_by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PreparedCommit, ticket, pipeline, info, operation, restarts,
-                                   is_replay, is_first, layout, dates, splits, audit, files,
-                                   changes)
+                                   is_replay, is_first, layout, dates, splits, audit, is_from_log,
+                                   files, changes)
 
 namespace {
 
@@ -61,6 +61,7 @@ class Attempt {
       return Refusal(Overtaken("has delivered the same input to it"));
     pipeline.last_commit = std::max(pipeline.last_commit, commit_.info.id);
     pipeline.dead_letters = commit_.info.dead_letters;
+    pipeline.is_rewound = false;
     pipeline.splits = pipeline.dead_letters > 0 ? commit_.splits : std::vector<std::string>();
     if (has_rows && !overwrites && commit_.info.moves.empty()) ++note_.unrepeatable_commits;
     note_.is_provisional = is_blank && !has_rows;
@@ -95,7 +96,8 @@ class Attempt {
                              note_,
                              pipeline,
                              AuditColumns::Named(commit_.audit),
-                             commit_.is_replay};
+                             commit_.is_replay,
+                             commit_.is_from_log};
     for (const std::string& path : commit_.changes) {
       HR_ASSIGN(const arrow::RecordBatchVector part, spool.Read(path));
       const std::vector<FilePtr> before = NewFiles();

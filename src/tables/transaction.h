@@ -21,6 +21,8 @@ struct PreparedCommit {
   std::map<std::string, std::string> dates{};
   std::vector<std::string> splits{};
   std::string audit{};
+  /// As in MergeTarget.
+  bool is_from_log = false;
   /// New data files or, for a keyed table, the parts of a ChangeSpool.
   std::vector<DataFile> files{};
   std::vector<std::string> changes{};

@@ -1,4 +1,4 @@
-"""SeaweedFS for S3 and fake-gcs-server for GCS, on loopback, with Arrow's clients to look inside."""
+"""SeaweedFS for S3 and fake-gcs-server for GCS, on loopback, and clients to look inside."""
 
 import http.client
 import json

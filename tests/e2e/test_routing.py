@@ -153,6 +153,6 @@ def test_each_sink_has_the_schema_of_its_own_records(headrace):
     write_pipeline(
         headrace, *({"path": f"{name}.parquet", "when": f"t = '{name}'"} for name in records)
     )
-    headrace("run", "pipeline.yaml").expect(DONE)
+    headrace("run", "p.yaml").expect(DONE)
     for name, record in records.items():
         assert read_rows(headrace.folder / f"{name}.parquet") == [record]

@@ -135,6 +135,14 @@ UPSERTS = {
         ],
         ["new"],
     ),
+    "fractions as text": (
+        [[change(1, "10.5", "new")], [change(1, "9.5", "old"), change(1, "-11", "old")]],
+        ["new"],
+    ),
+    "stray text": (
+        [[change(1, "2027-01-01", "a")], [change(1, "n/a", "b")], [change(1, "2027-01-02", "c")]],
+        ["c"],
+    ),
     "numbers as text": ([[change(1, "10", "new")], [change(1, "9", "old")]], ["new"]),
 }
 
@@ -408,11 +416,12 @@ def test_infoworks_audit_columns(lake):
 
 @pytest.mark.parametrize("flags", [(), KEYED], ids=["append", "upsert"])
 def test_small_files_are_merged_and_old_ones_removed(lake, flags):
-    lake.deliver(numbered(1, 60), *flags, "--commit-every", 1).expect(DONE)
-    assert len(lake.data_files()) >= 60
-    lake.deliver(numbered(61, 61), *flags, "--set", "sink.retention=1ms").expect(DONE)
-    assert len(lake.data_files()) <= 16
-    assert lake.rows() == numbered(1, 61)
+    lake.deliver(numbered(1, 62), *flags, "--commit-every", 1).expect(DONE)
+    assert len(lake.data_files()) >= 62
+    # No merge is due at this commit: its files would not yet be a millisecond old.
+    lake.deliver(numbered(63, 63), *flags, "--set", "sink.retention=1ms").expect(DONE)
+    assert len(lake.data_files()) < 16
+    assert lake.rows() == numbered(1, 63)
     assert lake.run(*flags).expect(DONE).counts == Counts(0, 0)
 
 
@@ -466,3 +475,83 @@ def test_writers_with_different_input_share_a_table(headrace, kind, flags):
         {**dict.fromkeys(records), **record} for each in records.values() for record in each
     ]
     assert lake.rows() == in_order(expected)
+
+
+def test_values_that_are_json_text(lake):
+    lake.deliver([{"id": 1, "o": {"empty": {}}, "mixed": [1, "a"]}], *KEYED).expect(DONE)
+    assert lake.rows() == [{"id": 1, "o": {"empty": "{}"}, "mixed": ["1", '"a"']}]
+
+
+def test_a_name_can_change_its_case(lake):
+    lake.deliver([{"id": 1, "Name": "a"}]).expect(DONE)
+    lake.deliver([{"id": 2, "name": "b"}, {"id": 3, "Name": "c"}]).expect(DONE)
+    assert lake.rows("Name") == [("a",), ("b",), ("c",)]
+
+
+def test_a_column_is_not_replaced_by_a_date(lake):
+    result = lake.deliver([{"at": "2027-01-02", "at_date": "mine"}], "--partition-by", "date(at)")
+    result.expect(BAD_USAGE, "a column `at_date`")
+
+
+def test_an_append_after_an_overwrite_repeats_nothing(lake):
+    lake.deliver(numbered(1, 2), "--set", "sink.mode=overwrite").expect(DONE)
+    lake.deliver(numbered(3, 3)).expect(DONE)
+    assert lake.rows() == numbered(1, 3)
+
+
+def test_one_sink_does_not_take_the_key_of_another(lake):
+    lake.headrace.write("in.jsonl", jsonl(numbered(1, 1) * 2))
+    sinks = f"[{{type: delta, path: keyed, key: id}}, {{type: {lake.kind}, path: table}}]"
+    lake.headrace.write("p.yaml", f"source: {{type: file, path: in.jsonl}}\nsinks: {sinks}")
+    lake.headrace("run", "p.yaml").expect(DONE)
+    assert lake.rows() == numbered(1, 1) * 2
+
+
+LATER_EVENTS = {
+    "a delete, then an insert of a lower version": (
+        [event("d", 20, before=ROW), event("c", 30, {**ROW, "version": 1, "body": "new"})],
+        ["new"],
+    ),
+    "TOAST out of order": (
+        [event("u", 30, {**ROW, "body": TOASTED}), event("u", 20, {**ROW, "body": "new"})],
+        ["new"],
+    ),
+    "only keys": ([event("d", 20, before={"id": 1})], []),
+}
+
+
+@pytest.mark.parametrize(**cases("events, bodies", LATER_EVENTS))
+def test_change_events_in_a_later_commit(lake, events, bodies):
+    flags = ("--step", "cdc", *KEYED, "--order-by", "version")
+    lake.deliver([event("c", 10, ROW)], *flags).expect(DONE)
+    shutil.rmtree(lake.headrace.folder / ".headrace")
+    lake.deliver(events, *flags).expect(DONE)
+    assert [row["body"] for row in lake.rows()] == bodies
+
+
+def restore_first_commit(lake):
+    first = lake.headrace("table", "history", lake.target, "--json").expect(DONE).records[0]
+    lake.headrace("table", "restore", lake.target, "--to", first["commit"]).expect(DONE)
+
+
+def test_a_replay_waits_for_the_run_after_a_restore(lake):
+    lake.headrace.write("udf.js", udf("if (r.id == 3) throw new Error('bad');"))
+    step = ("--step", "udf.js:process")
+    lake.deliver(numbered(1, 1), *step).expect(DONE)
+    lake.deliver(numbered(2, 3), *step).expect(DEAD_LETTERS)
+    restore_first_commit(lake)
+    lake.headrace.write("udf.js", udf(""))
+    lake.headrace("dead-letters", "replay").expect(BAD_USAGE, "has been restored")
+    lake.run(*step).expect(DONE)
+    assert lake.headrace.dead_letters() == []
+    assert lake.rows() == numbered(1, 3)
+
+
+def test_a_mirror_follows_a_restore_of_change_events(lake):
+    flags = ("--step", "cdc", *KEYED)
+    lake.deliver([event("c", 10, ROW)], *flags).expect(DONE)
+    lake.deliver([event("u", 20, {**ROW, "body": "bad"})], *flags).expect(DONE)
+    lake.headrace.run(lake.target, "delta:mirror", *KEYED).expect(DONE)
+    restore_first_commit(lake)
+    lake.headrace.run(lake.target, "delta:mirror", *KEYED).expect(DONE)
+    assert read_table("delta", lake.headrace.folder / "mirror")[0]["body"] == "long"

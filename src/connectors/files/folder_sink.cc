@@ -39,9 +39,7 @@ class FolderSink final : public RecordSink {
     }
   }
 
-  Resume resume() const override {
-    return settings_.overwrite ? Resume::kNever : Resume::kFromSink;
-  }
+  Resume resume() const override { return Resume::kFromSink; }
   bool commits_once() const override { return settings_.overwrite; }
   std::optional<LocalOutput> local_output() const override {
     return LocalOutput{store_->uri(), std::string(kFilePrefix)};

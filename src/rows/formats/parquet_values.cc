@@ -63,7 +63,8 @@ void AppendPacked(std::span<const Number> numbers, int bits, Bytes& out) {
   int used = 0;
   for (const Number number : numbers) {
     pending |= static_cast<uint64_t>(number) << used;
-    if ((used += bits) < 32) continue;
+    used += bits;
+    if (used < 32) continue;
     std::memcpy(std::exchange(at, at + 4), &pending, 4);
     pending >>= 32;
     used -= 32;
@@ -99,7 +100,7 @@ class Gatherer {
             return arrow::bit_util::GetBit(data.buffers[1]->data(), offset + i);
           });
           break;
-        case Type::INT8:
+        case Type::INT8:  // NOLINT(bugprone-branch-clone): they differ in type.
           from(int8_t());
           break;
         case Type::UINT8:
@@ -172,7 +173,8 @@ class TypedEncoder final : public ValueEncoder {
       const size_t count = std::min(values.size(), kSampleValues - sampled_);
       AddCoded(values.first(count));
       values = values.subspan(count);
-      if ((sampled_ += count) == kSampleValues) Judge();
+      sampled_ += count;
+      if (sampled_ == kSampleValues) Judge();
     }
     if (is_plain_) {
       AddPlain(values);

@@ -126,10 +126,7 @@ class RowReader final : public BatchReader {
       HR_ASSIGN(const BatchPtr next, stream_->Next());
       if (!next) {
         finished_ = true;
-        // Arrow's MakeEmpty fails on JSON inside a struct or a list.
-        return Conform(
-            arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 0, arrow::ArrayVector()),
-            schema_);
+        return EmptyBatch(schema_);
       }
       // Later stages trust offsets and text.
       HR_TRY(FromArrow(next->ValidateFull()));

@@ -70,7 +70,8 @@ class SetWorker final : public StepWorker {
 
   Status Prepare(const Pulse& pulse) {
     if (!rows_.schema()) {
-      HR_TRY(rows_.Append(**arrow::RecordBatch::MakeEmpty(arrow::schema(arrow::FieldVector()))));
+      HR_ASSIGN(const BatchPtr none, EmptyBatch(arrow::schema(arrow::FieldVector())));
+      HR_TRY(rows_.Append(*none));
       HR_TRY(Connect(pulse));
     }
     HR_TRY(session_->Load(std::string(kSourceTable), rows_, pulse));

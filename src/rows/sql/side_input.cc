@@ -85,9 +85,10 @@ Result<std::shared_ptr<const SpooledTable>> SideInput::Read() const {
   }
   auto table = std::make_shared<SpooledTable>();
   HR_TRY(ReadAll(*source, step.get(), table.get()));
-  if (!table->schema())
-    HR_TRY(table->Append(**arrow::RecordBatch::MakeEmpty(
-        declared ? declared : arrow::schema(arrow::FieldVector()))));
+  if (table->schema()) return table;
+  HR_ASSIGN(const BatchPtr none,
+            EmptyBatch(declared ? declared : arrow::schema(arrow::FieldVector())));
+  HR_TRY(table->Append(*none));
   return table;
 }
 

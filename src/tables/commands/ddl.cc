@@ -1,5 +1,7 @@
 #include <arrow/api.h>
 
+#include <set>
+
 #include "core/text.h"
 #include "tables/commands/commands.h"
 
@@ -26,8 +28,8 @@ class Speller {
   std::string Name(std::string_view name) {
     // Hive's clients split statements and substitute variables without regard to backticks, and its
     // metastore keeps columns in lists that these marks would break.
-    const bool upsets_hive =
-        name.find_first_of(".:,;") != name.npos || name.find("${") != name.npos;
+    const bool upsets_hive = name.find_first_of(".:,;") != std::string_view::npos ||
+                             name.find("${") != std::string_view::npos;
     if (name.empty() || std::ranges::any_of(name, IsControl) || (is_hive_ && upsets_hive))
       Refuse(fmt::format("the name `{}`", Printable(name)));
     return Doubled(name, is_hive_ ? '`' : '"');

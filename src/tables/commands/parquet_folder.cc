@@ -2,6 +2,7 @@
 #include <arrow/io/memory.h>
 
 #include <cstring>
+#include <set>
 
 #include "core/text.h"
 #include "rows/formats/conform.h"
@@ -58,7 +59,7 @@ class FolderSurvey {
     std::vector<std::string> columns;
     for (const std::string_view folder : folders) {
       const size_t equals = folder.find('=');
-      if (equals == folder.npos)
+      if (equals == std::string_view::npos)
         return Failed("its folder `{}` is not of the form name=value", folder);
       columns.push_back(UnescapePath(folder.substr(0, equals)));
       const std::string_view value = folder.substr(equals + 1);

@@ -129,6 +129,11 @@ Status CommitRestore(WriterState& writer, const Snapshot& target, Note note) {
   TableLog& log = writer.log;
   // A writer that was cut short must still learn that its commit was made.
   note.tickets = writer.note.tickets;
+  for (const auto& [name, present] : writer.note.pipelines) {
+    PipelineNote& earlier = note.pipelines[name];
+    earlier.is_rewound =
+        earlier.is_rewound || present.is_rewound || earlier.checkpoint != present.checkpoint;
+  }
   Change change{.operation = Operation::kRestore,
                 .layout = target.layout,
                 .removed = FilesOnlyIn(log.current(), target)};

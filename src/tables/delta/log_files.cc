@@ -25,9 +25,9 @@ std::string Stem(int64_t version) { return fmt::format("{}{:020}", kLogFolder, v
 
 /// What we read from checkpoints and write to them: a column for each kind of action.
 SchemaPtr CheckpointSchema() {
-  const TypePtr text = arrow::utf8();
-  const TypePtr number = arrow::int64();
-  const TypePtr flag = arrow::boolean();
+  const TypePtr& text = arrow::utf8();
+  const TypePtr& number = arrow::int64();
+  const TypePtr& flag = arrow::boolean();
   const TypePtr texts = arrow::list(text);
   const TypePtr pairs = arrow::map(text, text);
   return arrow::schema({

@@ -34,8 +34,8 @@ void RemoveSnapshots(const std::set<int64_t>& ids, Metadata& metadata) {
                 [&](const SnapshotPtr& each) { return ids.contains(each->id); });
   // A gap in the log would have a reader take the wrong snapshot for the time of the gap.
   auto& turns = metadata.turns;
-  const auto gap = std::find_if(turns.rbegin(), turns.rend(),
-                                [&](const auto& turn) { return ids.contains(turn.snapshot); });
+  const auto gap = std::ranges::find_if(
+      turns.rbegin(), turns.rend(), [&](const auto& turn) { return ids.contains(turn.snapshot); });
   turns.erase(turns.begin(), gap.base());
   for (const char* list : {"statistics", "partition-statistics"}) {
     if (!Member(metadata.members, list).is_array()) continue;

@@ -223,7 +223,7 @@ class FileDifference final : public Difference {
   }
 
   Result<BatchPtr> NextNew() {
-    HR_ASSIGN(const BatchPtr rows, added_.Next());
+    HR_ASSIGN(BatchPtr rows, added_.Next());
     if (!rows || old_rows_.empty()) return rows;
     HR_ASSIGN(const std::vector<Digest> digests, Digests(rows, compared_));
     std::vector<uint32_t> fresh;
