@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -149,27 +150,31 @@ class LocalStore final : public Store {
 
   Status AddEntries(const std::string& prefix, const Listing& listing,
                     std::vector<StoredEntry>& entries) const {
-    std::error_code failure;
-    for (fs::directory_iterator entry(root_ / prefix, failure);
-         !failure && entry != fs::directory_iterator(); entry.increment(failure)) {
-      const std::string name = entry->path().filename();
-      std::error_code ignored;
-      if (entry->is_directory(ignored)) {
-        if (listing.recursive) HR_TRY(AddEntries(prefix + name + '/', listing, entries));
-        continue;
-      }
-      if (prefix + name <= listing.after || name.starts_with(kDraftPrefix)) continue;
+    // A table's log is listed at every commit, and directory_iterator parses each name as a path.
+    const fs::path path = root_ / prefix;
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+    if (!folder) return errno == ENOENT ? Status() : SystemError("list", DisplayPath(path));
+    std::string full = prefix;
+
+    for (errno = 0; const dirent* entry = readdir(folder.get()); errno = 0) {
+      const std::string_view name = entry->d_name;
+      full.replace(prefix.size(), std::string::npos, name);
+      const bool is_wanted = full > listing.after && !name.starts_with(kDraftPrefix);
+      if ((entry->d_type == DT_REG && !is_wanted) || name == "." || name == "..") continue;
       struct stat info{};
-      if (stat(entry->path().c_str(), &info) != 0) {
+      if (stat((root_ / full).c_str(), &info) != 0) {
         if (IsAbsent()) continue;
-        return SystemError("examine", DisplayPath(entry->path()));
+        return SystemError("examine", DisplayPath(root_ / full));
       }
-      const std::chrono::milliseconds modified((info.st_mtim.tv_sec * 1000) +
-                                               (info.st_mtim.tv_nsec / 1'000'000));
-      entries.push_back({prefix + name, static_cast<uint64_t>(info.st_size), Instant(modified)});
+      if (S_ISDIR(info.st_mode)) {
+        if (listing.recursive) HR_TRY(AddEntries(full + '/', listing, entries));
+      } else if (is_wanted) {
+        const std::chrono::milliseconds modified((info.st_mtim.tv_sec * 1000) +
+                                                 (info.st_mtim.tv_nsec / 1'000'000));
+        entries.push_back({full, static_cast<uint64_t>(info.st_size), Instant(modified)});
+      }
     }
-    if (!failure || failure == std::errc::no_such_file_or_directory) return {};
-    return Failed("cannot list {}: {}", DisplayPath(root_ / prefix), failure.message());
+    return errno == 0 ? Status() : SystemError("list", DisplayPath(path));
   }
 
   /// Writes a draft and has `name` give it its name. False if that is taken.

@@ -7,6 +7,7 @@
 //                  folder's entries.
 //   FAULT_KILL_AT, FAULT_FAIL_AT   the number of a call, from 1
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -147,6 +148,11 @@ int openat(int folder, const char* name, int flags, ...) {
 }
 
 int __open_2(const char* name, int flags) { return open(name, flags); }
+
+DIR* opendir(const char* name) {
+  const int fd = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return fd < 0 ? nullptr : fdopendir(fd);
+}
 
 ssize_t read(int fd, void* into, size_t size) {
   return Forward("read", {fd}, SYS_read, fd, into, size);
