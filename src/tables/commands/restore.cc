@@ -1,3 +1,5 @@
+#include <set>
+
 #include "connectors/files/archives.h"
 #include "connectors/files/file_opener.h"
 #include "connectors/files/recognition.h"
