@@ -15,6 +15,7 @@ from tests.e2e.harness import (
     DEAD_LETTERS,
     DONE,
     FAILED,
+    SANITIZED,
     Counts,
     cases,
     finish,
@@ -156,13 +157,22 @@ def test_sort_larger_than_memory_spills_and_leaves_nothing_behind(headrace):
     spill = headrace.folder / "spill"
     spill.mkdir()
     query = "SELECT id, length(pad) AS size FROM (FROM src ORDER BY pad DESC) t"
-    limit = set_step(memory_limit="160MiB")
+    # AddressSanitizer holds on to freed memory, which counts against the limit.
+    limit = set_step(memory_limit="1GiB" if SANITIZED else "160MiB")
     env = {"TMPDIR": str(spill)}
+
     run_sql(headrace, query, "in.parquet", "out.parquet", *limit, env=env).expect(DONE)
     expected = duckdb.sql("SELECT i FROM range(800000) t(i) ORDER BY md5(i::VARCHAR) DESC")
     ours = pq.read_table(headrace.folder / "out.parquet")
     assert ours["id"].equals(expected.to_arrow_table()["i"])
     assert list(spill.iterdir()) == []
+
+
+def test_every_lane_reports_why_a_query_on_all_the_rows_was_stopped(headrace):
+    headrace.write("in.jsonl", jsonl(numbered(1, 100_000, pad="x" * 200)))
+    query = "SELECT sum(hash(id, i)) FROM src, range(1000000000) t(i)"
+    flags = ("--threads", 4, *set_step(timeout="500ms"))
+    run_sql(headrace, query, "in.jsonl", "out.jsonl", *flags).expect(FAILED, "time limit")
 
 
 def test_failed_cast_costs_one_row_and_can_be_replayed(headrace):

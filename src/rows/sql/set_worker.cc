@@ -29,6 +29,15 @@ class SetWorker final : public StepWorker {
   }
 
   Result<std::optional<Records>> Drain(const Pulse& pulse) override {
+    // Another lane may ask before the run has stopped, and must report the same cause.
+    HR_TRY(failure_);
+    Result<std::optional<Records>> next = NextRows(pulse);
+    failure_ = next.status();
+    return next;
+  }
+
+ private:
+  Result<std::optional<Records>> NextRows(const Pulse& pulse) {
     if (!has_more_) return std::nullopt;
     Json requests = Json::array();
     if (!std::exchange(has_started_, true)) {
@@ -54,7 +63,6 @@ class SetWorker final : public StepWorker {
     return std::optional(ToRecords(std::move(rows)));
   }
 
- private:
   Status Connect(const Pulse& pulse) {
     HR_ASSIGN(session_, query_.TakeSession());
     HR_ASSIGN(const SideRows inputs, query_.ReadInputs());
@@ -97,6 +105,7 @@ class SetWorker final : public StepWorker {
   std::vector<std::string> names_;
   bool has_started_ = false;
   bool has_more_ = true;
+  Status failure_;
 };
 
 }  // namespace
