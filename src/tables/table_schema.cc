@@ -20,15 +20,6 @@ using arrow::Type;
 /// The types that all three formats have.
 TypePtr CommonType(const TypePtr& type) {
   switch (type->id()) {
-    case Type::INT8:
-    case Type::INT16:
-    case Type::UINT8:
-    case Type::UINT16:
-      return arrow::int32();
-    case Type::UINT32:
-      return arrow::int64();
-    case Type::UINT64:
-      return arrow::decimal128(20, 0);
     case Type::TIMESTAMP:
       return arrow::timestamp(arrow::TimeUnit::MICRO,
                               static_cast<const arrow::TimestampType&>(*type).timezone());
@@ -36,7 +27,7 @@ TypePtr CommonType(const TypePtr& type) {
     case Type::EXTENSION:
       return arrow::utf8();
     default:
-      return type;
+      return InSignedIntegers(type);
   }
 }
 

@@ -246,6 +246,22 @@ TypePtr InMillisecondsOrFiner(const TypePtr& type) {
   return arrow::timestamp(std::max(timestamp.unit(), arrow::TimeUnit::MILLI), timestamp.timezone());
 }
 
+TypePtr InSignedIntegers(const TypePtr& type) {
+  switch (type->id()) {
+    case Type::INT8:
+    case Type::INT16:
+    case Type::UINT8:
+    case Type::UINT16:
+      return arrow::int32();
+    case Type::UINT32:
+      return arrow::int64();
+    case Type::UINT64:
+      return arrow::decimal128(20, 0);
+    default:
+      return type;
+  }
+}
+
 SchemaPtr ReplaceTypes(const arrow::Schema& schema, const TypeRule& rule) {
   return arrow::schema(ReplaceFields(schema.fields(), rule));
 }

@@ -24,6 +24,9 @@ TypePtr PlainType(const TypePtr& type);
 /// For formats that have no timestamps in seconds.
 TypePtr InMillisecondsOrFiner(const TypePtr& type);
 
+/// For formats whose only integers are signed, of 32 or 64 bits. Other types stay as they are.
+TypePtr InSignedIntegers(const TypePtr& type);
+
 /// Applies `rule` to every type at every depth, outermost first, and lets every field be null.
 SchemaPtr ReplaceTypes(const arrow::Schema& schema, const TypeRule& rule);
 

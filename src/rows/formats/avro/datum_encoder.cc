@@ -19,15 +19,6 @@ using arrow::Type;
 TypePtr StorableType(const TypePtr& original) {
   TypePtr type = PlainType(original);
   switch (type->id()) {
-    case Type::INT8:
-    case Type::INT16:
-    case Type::UINT8:
-    case Type::UINT16:
-      return arrow::int32();
-    case Type::UINT32:
-      return arrow::int64();
-    case Type::UINT64:
-      return arrow::decimal128(20, 0);
     case Type::DECIMAL128: {
       const auto& decimal = static_cast<const arrow::DecimalType&>(*type);
       return decimal.scale() < 0 || decimal.scale() > decimal.precision() ? arrow::utf8() : type;
@@ -42,7 +33,7 @@ TypePtr StorableType(const TypePtr& original) {
       return key->id() == Type::STRING ? type : arrow::extension::json();
     }
     default:
-      return type;
+      return InSignedIntegers(type);
   }
 }
 
