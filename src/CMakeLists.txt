@@ -33,17 +33,12 @@ headrace_target(LIBRARY hosts
   SOURCES hosts/arrow_frames.cc hosts/confinement.cc hosts/host.cc hosts/host_process.cc hosts/protocol.cc
   USES core external::seccomp)
 
-headrace_target(PROGRAM headrace-javascript
-  SOURCES hosts/javascript/isolate.cc hosts/javascript/main.cc hosts/javascript/partial_record.cc
-          hosts/javascript/scripts.cc
-  USES hosts json-scanner external::v8 simdutf::simdutf)
-embed_typescript(headrace-javascript AnalysisBundle hosts/javascript/analysis)
-embed_typescript(headrace-javascript RuntimeBundle hosts/javascript/runtime)
+add_subdirectory(hosts/javascript)
 
 headrace_target(PROGRAM headrace-sql
   SOURCES hosts/sql/database.cc hosts/sql/main.cc hosts/sql/result_types.cc hosts/sql/tables.cc
   USES hosts external::duckdb)
-set_target_properties(headrace-javascript headrace-sql PROPERTIES
+set_target_properties(headrace-sql PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 headrace_target(LIBRARY steps
@@ -74,16 +69,7 @@ headrace_target(LIBRARY pipeline
   SOURCES pipeline/build.cc pipeline/recipe.cc pipeline/wiring.cc pipeline/yaml_settings.cc
   USES core engine formats yaml-cpp::yaml-cpp)
 
-headrace_target(PROGRAM headrace
-  SOURCES cli/check_command.cc cli/components.cc cli/dead_letters_command.cc cli/letter_views.cc
-          cli/main.cc cli/options_command.cc cli/pipeline_flags.cc cli/report.cc cli/run_command.cc
-          cli/schema_command.cc cli/table_command.cc
-  USES connectors pipeline steps cli11)
-target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-# The module calls these in the program, which so has one buffer pool and one log.
-set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
-set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
-  WHOLE_ARCHIVE,core,storage,json-scanner,formats,hosts,steps,connectors,pipeline)
+add_subdirectory(cli)
 
 add_library(headrace-rows MODULE)
 set_target_properties(headrace-rows PROPERTIES

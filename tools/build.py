@@ -41,6 +41,8 @@ class BuildTree:
     def build(self, *targets: str) -> None:
         toolchain.install_node_modules(development=False)
         toolchain.install_duckdb_header()
+        if "headrace-all" in targets:
+            toolchain.environment("python")
         with toolchain.exclusive(self.folder.name):
             self._configure()
             run(["cmake", "--build", self.folder, "--target", *targets])

@@ -52,7 +52,11 @@ Status Crew::RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) c
       const MutedLog muted(seat.is_muted);
       const Records& input = journey.InputOf(stage);
       const bool is_nothing = input.size() == 0 && !input.rows && !input.csv_layout;
-      return is_nothing ? Status() : worker.Process(input, journey.steps[stage], stage_pulse);
+      if (is_nothing) return Status();
+      const auto start = std::chrono::steady_clock::now();
+      const Status processed = worker.Process(input, journey.steps[stage], stage_pulse);
+      journey.times[stage] = std::chrono::steady_clock::now() - start;
+      return processed;
     };
     if (seat.own) HR_TRY(process(*seat.own));
     if (seat.shared)

@@ -32,6 +32,7 @@ Journey::Journey(Batch source_batch, const Pipeline& pipeline)
     : batch(std::move(source_batch)),
       steps(pipeline.steps.size()),
       sinks(pipeline.sinks.size()),
+      times(pipeline.stages()),
       pipeline_(pipeline) {
   for (size_t i = 0; i < sinks.size() && !batch.only_sinks.empty(); ++i) {
     if (std::ranges::count(batch.only_sinks, pipeline.sinks[i]->id()) == 0)
@@ -65,7 +66,9 @@ Status Journey::Encode(size_t sink) {
     return batch.origins[SourceRow(stage, row)].record <= part.has_records;
   };
   part.first_row = std::ranges::partition_point(rows, is_held) - rows.begin();
+  const auto start = std::chrono::steady_clock::now();
   HR_ASSIGN(part.encoded, pipeline_.sinks[sink]->Encode(records, part.first_row));
+  times[stage] = std::chrono::steady_clock::now() - start;
   if (part.encoded.trace)
     part.encoded.trace(batch.split,
                        [&](uint32_t row) { return batch.origins[SourceRow(stage, row)].record; });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,6 +58,8 @@ class Journey {
   Batch batch;
   std::vector<StepOutput> steps;
   std::vector<SinkPart> sinks;
+  /// What each stage has taken; for a sink, to encode.
+  std::vector<std::chrono::steady_clock::duration> times;
 
  private:
   const Records& At(size_t node) const;

@@ -30,7 +30,7 @@ class Lanes {
         observer_(observer),
         pass_(pass),
         shared_workers_(pipeline.steps.size()),
-        commits_once_(pass.goal || (pass.is_provisional && pipeline.settings.commit_every == 0) ||
+        commits_once_(!pass.delivers() || (pass.is_provisional && pipeline.settings.commit_every == 0) ||
                       pipeline.has_set_wide_step() ||
                       std::ranges::any_of(pipeline.sinks, &Sink::commits_once)),
         total_bytes_(pipeline.source->total_bytes()),
@@ -55,7 +55,7 @@ class Lanes {
       Fail(Lane());
     }
     HR_TRY(failure_);
-    if (!pass_.goal) HR_TRY(Commit(/*is_last=*/true));
+    if (pass_.delivers()) HR_TRY(Commit(/*is_last=*/true));
     if (stopped_early_) return Failed("interrupted; all that was read is committed");
     result_.read_everything = feed_.read_everything();
     return result_;
@@ -82,7 +82,7 @@ class Lanes {
       // Which commits come before a drift must not depend on how far ahead a lane is.
       if (!ran.ok() && ran.error().kind != Error::Kind::kDrift) return ran;
       journey->drift = ran;
-      for (size_t sink = 0; sink < pipeline_.sinks.size() && !pass_.goal && ran.ok(); ++sink)
+      for (size_t sink = 0; sink < pipeline_.sinks.size() && pass_.delivers() && ran.ok(); ++sink)
         HR_TRY(journey->Encode(sink));
       HR_TRY(HandIn(std::move(journey)));
     }
@@ -169,6 +169,8 @@ class Lanes {
       if (const auto& rows = journey.InputOf(*pass_.goal).rows) result_.rows = rows;
       return {};
     }
+    if (observer_.on_batch) HR_TRY(observer_.on_batch(journey));
+    if (pass_.is_trial) return {};
     HR_ASSIGN(const std::vector<DeadLetter> letters, committer_.Add(journey));
     result_.counts += journey.Count();
     result_.counts.dead += letters.size();

@@ -17,6 +17,10 @@ struct Pass {
   bool is_provisional = false;
   /// What the run has committed, in this pass and any before it.
   Counts* committed = nullptr;
+  /// It runs every step, and only the observer gets the result.
+  bool is_trial = false;
+
+  bool delivers() const { return !goal && !is_trial; }
 };
 
 struct PassResult {

@@ -79,6 +79,14 @@ Result<Counts> Run(Pipeline& pipeline, const RunObserver& observer) {
   return Deliver(pipeline, committer, observer, /*is_final=*/true, has_told, committed);
 }
 
+Status RunTrial(Pipeline& pipeline, const RunObserver& observer, uint64_t enough_bytes) {
+  Committer committer(pipeline);
+  HR_TRY(LearnSchemas(pipeline, committer, observer, enough_bytes));
+  HR_TRY(committer.OpenSource(/*quiet=*/false));
+  const Pass pass{.enough_bytes = enough_bytes, .is_trial = true};
+  return RunLanes(pipeline, committer, observer, pass).status();
+}
+
 Result<std::shared_ptr<const Rows>> SampleRows(Pipeline& pipeline, const RunObserver& observer) {
   Committer committer(pipeline);
   HR_TRY(LearnSchemas(pipeline, committer, observer, UINT64_MAX));
