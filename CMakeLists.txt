@@ -12,4 +12,5 @@ add_subdirectory(tests/faults EXCLUDE_FROM_ALL)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 
 add_custom_target(headrace-all DEPENDS
-  headrace headrace-buckets headrace-javascript headrace-rows headrace-sql)
+  headrace headrace-buckets headrace-cpp headrace-javascript headrace-python headrace-rows
+  headrace-sql)

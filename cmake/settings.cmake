@@ -7,6 +7,8 @@ list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE CMAKE_BUILD_RPATH)
 
 # Designated initialisers leave out members on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -march=x86-64-v2)
+# The Python host and the module for rows are shared libraries.
+add_compile_options(-fPIC -fno-semantic-interposition)
 add_link_options(-fuse-ld=mold LINKER:--as-needed)
 
 if(HEADRACE_SANITIZE)

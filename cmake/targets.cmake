@@ -24,7 +24,6 @@ endfunction()
 add_library(precompiled-rows OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/precompiled.cc)
 target_link_libraries(precompiled-rows PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(precompiled-rows SYSTEM PUBLIC ${arrow_INCLUDE})
-target_compile_options(precompiled-rows PUBLIC -fPIC -fno-semantic-interposition)
 target_precompile_headers(precompiled-rows PRIVATE ${common_headers} <arrow/api.h>)
 
 # rows_library(name SOURCES ... USES ...): a part of the module for rows. It calls the rest of our

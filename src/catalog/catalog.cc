@@ -43,6 +43,11 @@ constexpr auto kMigrations = std::to_array<const char*>({R"sql(
   CREATE TABLE overflows (
     letter INTEGER NOT NULL REFERENCES dead_letters ON DELETE CASCADE, part INTEGER NOT NULL,
     bytes BLOB NOT NULL, PRIMARY KEY (letter, part));
+)sql",
+                                                         R"sql(
+  CREATE TABLE owed_calls (
+    id INTEGER PRIMARY KEY, pipeline INTEGER NOT NULL, hook TEXT NOT NULL,
+    commit_id INTEGER NOT NULL, event TEXT NOT NULL, rows TEXT NOT NULL);
 )sql"});
 
 }  // namespace
@@ -158,6 +163,7 @@ Status Catalog::Reset(int64_t pipeline) {
     SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
     Query(*database_, "DELETE FROM positions WHERE pipeline = ?", pipeline).exec();
     Query(*database_, "DELETE FROM samples WHERE pipeline = ?", pipeline).exec();
+    Query(*database_, "DELETE FROM owed_calls WHERE pipeline = ?", pipeline).exec();
     transaction.commit();
     return Status();
   });
@@ -178,6 +184,12 @@ Status Catalog::Decide(const Decision& decision, const PrepareSinks& prepare) {
     for (const auto& [step, snapshot] : decision.schemas) {
       Query(*database_, "INSERT OR REPLACE INTO schemas VALUES (?, ?, ?)", pipeline, step,
             Blob{snapshot})
+          .exec();
+    }
+
+    for (const OwedCall& call : decision.calls) {
+      Query(*database_, "INSERT INTO owed_calls VALUES (NULL, ?, ?, ?, ?, ?)", pipeline, call.hook,
+            call.commit, call.event, call.rows)
           .exec();
     }
 
@@ -231,6 +243,28 @@ Status Catalog::Complete(int64_t pipeline, const PendingCommit& commit) {
           commit.sink)
         .exec();
     transaction.commit();
+    return Status();
+  });
+}
+
+Result<std::vector<OwedCall>> Catalog::OwedCalls(int64_t pipeline) {
+  return Access([&]() -> Result<std::vector<OwedCall>> {
+    std::vector<OwedCall> calls;
+    auto row = Query(*database_,
+                     "SELECT hook, commit_id, event, rows, id FROM owed_calls WHERE pipeline = ?"
+                     " ORDER BY id",
+                     pipeline);
+    while (row.executeStep()) {
+      calls.push_back({row.getColumn(0), static_cast<uint64_t>(row.getColumn(1).getInt64()),
+                       row.getColumn(2), row.getColumn(3), row.getColumn(4).getInt64()});
+    }
+    return calls;
+  });
+}
+
+Status Catalog::ForgetCall(int64_t id) {
+  return Access([&] {
+    Query(*database_, "DELETE FROM owed_calls WHERE id = ?", id).exec();
     return Status();
   });
 }

@@ -32,6 +32,18 @@ struct PendingCommit {
   Moves moves{};
 };
 
+/// A call that a commit owes a hook.
+struct OwedCall {
+  std::string hook;
+  uint64_t commit;
+  /// As Hook::Run takes it.
+  std::string event;
+  /// The name of the file that holds the commit's rows, or empty.
+  std::string rows;
+  /// Set by the catalog.
+  int64_t id = 0;
+};
+
 /// Records that a stage has passed, as the source read them, by the stage's index.
 using Samples = std::map<size_t, std::vector<StoredRecord>>;
 
@@ -48,6 +60,7 @@ struct Decision {
   Samples samples{};
   /// What each step that infers a schema has learnt.
   std::map<std::string, std::string> schemas{};
+  std::vector<OwedCall> calls{};
 };
 
 /// The state folder's database. One thread at a time uses a Catalog; processes may share the
@@ -69,7 +82,7 @@ class Catalog {
   Result<Samples> SamplesOf(int64_t pipeline);
   /// Empty if there is none.
   Result<std::string> SchemaOf(int64_t pipeline, const std::string& step);
-  /// Forgets the checkpoints and the samples, but no dead letter.
+  /// Forgets the checkpoints, the samples and the calls that are owed, but no dead letter.
   Status Reset(int64_t pipeline);
 
   /// Holds letters for the next Decide. They vanish if the process does.
@@ -84,6 +97,10 @@ class Catalog {
   Result<std::vector<PendingCommit>> Pending(int64_t pipeline);
   /// The sink has committed.
   Status Complete(int64_t pipeline, const PendingCommit& commit);
+
+  /// The oldest first.
+  Result<std::vector<OwedCall>> OwedCalls(int64_t pipeline);
+  Status ForgetCall(int64_t id);
 
   /// In the order of their records: splits as they first failed, then by position.
   Result<std::vector<int64_t>> FindLetters(const LetterFilter& filter);

@@ -99,6 +99,13 @@ Status Catalog::SettleLetters(const Decision& decision) {
   for (const DeadLetter& letter : std::exchange(staged_overflows_, {}))
     HR_TRY(StoreOverflow(decision.pipeline, letter));
 
+  // A file's letter can have become that of its first record.
+  Query(*database_,
+        "DELETE FROM overflows WHERE letter IN (SELECT id FROM dead_letters"
+        " WHERE pipeline = ? AND commit_id = ? AND stage <> ?)",
+        decision.pipeline, decision.id, DeadLetter::Stage::kSource)
+      .exec();
+
   auto settle_range = Query(*database_,
                             "DELETE FROM dead_letters WHERE pipeline = ? AND split = ?"
                             " AND record > ? AND record <= ? AND commit_id < ?");

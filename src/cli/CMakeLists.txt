@@ -7,4 +7,4 @@ target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}
 # The module calls these in the program, which so has one buffer pool and one log.
 set_target_properties(headrace PROPERTIES ENABLE_EXPORTS ON)
 set_property(TARGET headrace PROPERTY LINK_LIBRARY_OVERRIDE
-  WHOLE_ARCHIVE,core,storage,json-scanner,formats,hosts,steps,connectors,pipeline)
+  WHOLE_ARCHIVE,core,storage,json-scanner,formats,parcels,hosts,steps,connectors,pipeline)

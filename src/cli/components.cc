@@ -7,9 +7,11 @@ namespace headrace {
 
 const Registry& Components() {
   static const Registry kRegistry{
-      .sources = {FileSourceComponent()},
-      .steps = {JavaScriptStepComponent()},
+      .sources = {FileSourceComponent(), PythonSourceComponent()},
+      .steps = {JavaScriptStepComponent(), PythonStepComponent(), CppStepComponent()},
       .sinks = {FileSinkComponent()},
+      .parsers = {PythonParserComponent()},
+      .hooks = {PythonHookComponent()},
   };
   return kRegistry;
 }

@@ -111,7 +111,7 @@ Result<ExitStatus> Export(const Arguments& arguments) {
   HR_ASSIGN(const Selection selection, Select(arguments));
   HR_TRY(selection.ForEach([&](const DeadLetter& letter, const PipelineRecord& /*pipeline*/) {
     HR_TRY(selection.catalog->ReadOriginal(letter, Print));
-    return Print("\n");
+    return Print(letter.original.layout == kFileLayout ? "" : "\n");
   }));
   return ExitStatus::kSuccess;
 }

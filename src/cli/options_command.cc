@@ -34,12 +34,15 @@ Result<ExitStatus> PrintOptions() {
   add("Source", Components().sources);
   HR_ASSIGN(const RowsModule* rows, RowsModule::Load());
   add("Source", rows->sources());
+  text += Section("A source of files", "Beside the source's own options.", {&kParseOption, 1});
+  add("Parser", Components().parsers);
   text += Section("Any step", "Beside the step's own options.", {&kColumnsOption, 1});
   add("Step", Components().steps);
   add("Step", rows->steps());
   text += Section("Any sink", "Beside the sink's own options.", {&kWhenOption, 1});
   add("Sink", Components().sinks);
   add("Sink", rows->sinks());
+  add("Hook", Components().hooks);
   HR_TRY(Print(text));
   return ExitStatus::kSuccess;
 }

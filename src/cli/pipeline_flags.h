@@ -13,7 +13,9 @@ namespace headrace {
 struct PipelineFlags {
   /// A pipeline file.
   std::string file;
+  std::string parser;
   std::vector<std::string> steps;
+  std::vector<std::string> hooks;
   std::vector<std::string> properties;
   std::vector<std::string> inputs;
   std::vector<std::string> sets;
@@ -21,7 +23,7 @@ struct PipelineFlags {
   std::map<std::string, std::string> values;
 
   void AddTo(CLI::App& command);
-  /// Only --step, --property, --set and --threads.
+  /// Only those for code, --set and --threads.
   void AddCodeFlagsTo(CLI::App& command);
 
   /// Lays the flags over `recipe`. The nth --step changes the code of its nth step.

@@ -24,8 +24,11 @@ struct Unreadable {
   Origin origin;
   Error error;
   std::string bytes{};
-  /// Holds the bytes instead when they are over the size limit.
+  /// Holds the bytes instead when they are over the size limit, or a whole file.
   std::shared_ptr<File> overflow{};
+  /// If it is a whole file that the user's code refused: that code.
+  std::string parser{};
+  std::string parser_version{};
 };
 
 /// A dead letter on its way back in.
@@ -45,6 +48,8 @@ struct Batch {
   std::vector<Unreadable> unreadable;
   /// Where the split stands after this batch. Absent if the source cannot resume.
   std::optional<Position> end;
+  /// The source cannot resume from just after this batch, so no commit may come there.
+  bool is_midway = false;
   /// Bytes of the source that this batch accounts for, in the units of Source::total_bytes.
   uint64_t source_bytes = 0;
 
@@ -55,6 +60,8 @@ struct Batch {
   // Only in a replay:
   std::vector<Reentry> reentries;       ///< One for each record.
   std::vector<std::string> only_sinks;  ///< Empty for all.
+  /// Instead of reentries: the letter whose file has now been parsed to its end.
+  std::optional<int64_t> parsed_letter;
 
   size_t size() const { return records.size() + unreadable.size(); }
 };

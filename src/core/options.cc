@@ -49,7 +49,7 @@ std::optional<uint64_t> ParseValue(const Option& option, const Setting& setting)
     return valid ? std::optional(number) : std::nullopt;
   };
   if (option.type == OptionType::kNested) return 0;
-  if (option.type == OptionType::kTextMap) {
+  if (option.type == OptionType::kTextMap || option.type == OptionType::kSecretMap) {
     return if_valid(setting.form == Form::kMap &&
                     std::ranges::all_of(setting.children, [](const Setting& child) {
                       return child.form == Form::kText || child.form == Form::kNull;
@@ -82,6 +82,7 @@ std::optional<uint64_t> ParseValue(const Option& option, const Setting& setting)
 
 /// Puts a file's content in place of `file:PATH`, and has the secret masked from now on.
 Status ResolveSecret(Setting& setting) {
+  for (Setting& child : setting.children) HR_TRY(ResolveSecret(child));
   std::string& text = setting.text;
   if (IsSecretReference(text)) {
     const fs::path path = setting.base / text.substr(text.find(':') + 1);
@@ -119,6 +120,8 @@ std::string DescribeValues(const Option& option) {
       return "a time such as 500ms, 10s or 2m";
     case OptionType::kTextMap:
       return "a map of names to text";
+    case OptionType::kSecretMap:
+      return "a map of names to secrets";
     case OptionType::kTextList:
       return "a list";
     case OptionType::kSecret:
@@ -164,7 +167,8 @@ Result<Options> Options::Parse(OptionTable table, const Setting& settings, std::
     if (option.type == OptionType::kChoice || option.type == OptionType::kBoolean) {
       value.setting.text = Lowercase(value.setting.text);
     }
-    const bool is_secret = option.type == OptionType::kSecret;
+    const bool is_secret =
+        option.type == OptionType::kSecret || option.type == OptionType::kSecretMap;
     if (is_secret) HR_TRY(ResolveSecret(value.setting));
     const std::optional<uint64_t> number = ParseValue(option, value.setting);
     if (!number) {

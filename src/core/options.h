@@ -26,8 +26,9 @@ enum class OptionType : uint8_t {
   kSize,      ///< "64MiB"
   kDuration,  ///< "500ms"
   kTextMap,
-  kTextList,  ///< A list, or one text with commas between the items.
-  kNested,    ///< Checked by whoever reads it.
+  kSecretMap,  ///< Names, each with a kSecret.
+  kTextList,   ///< A list, or one text with commas between the items.
+  kNested,     ///< Checked by whoever reads it.
 };
 
 /// One row of a component's option table, which drives validation, help and the reference.
@@ -49,6 +50,16 @@ constexpr auto JoinOptions(const std::array<Option, kFirst>& first,
   std::array<Option, kFirst + kSecond> all{};
   std::ranges::copy(second, std::ranges::copy(first, all.begin()).out);
   return all;
+}
+
+/// `table` with another default, and help to match, for the option of that name.
+template <size_t kSize>
+constexpr auto WithDefault(std::array<Option, kSize> table, std::string_view name,
+                           std::string_view value, std::string_view help = {}) {
+  Option& option = *std::ranges::find(table, name, &Option::name);
+  option.default_value = value;
+  if (!help.empty()) option.help = help;
+  return table;
 }
 
 /// How the reference and errors describe an option's values.

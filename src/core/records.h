@@ -16,6 +16,7 @@ enum class Shape : uint8_t {
   kMessages,  ///< Text, usually JSON.
   kCsv,       ///< Messages that are CSV rows, to be read by their layout.
   kRows,      ///< Typed columns.
+  kMixed,     ///< Messages or rows, as the user's code chooses for each batch.
 };
 
 /// Records as typed columns. The engine holds them through this, and so needs nothing of Arrow.
@@ -38,6 +39,8 @@ inline constexpr std::string_view kCsvLayoutPrefix = "csv:";
 // The layouts of messages that come straight from a file.
 inline constexpr std::string_view kJsonLayout = "json";
 inline constexpr std::string_view kLinesLayout = "lines";
+/// A whole file that a Parser refused.
+inline constexpr std::string_view kFileLayout = "file";
 
 /// A record as it is stored, in a dead letter or as a sample.
 struct StoredRecord {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/hook.h"
 #include "core/options.h"
 #include "core/sink.h"
 #include "core/source.h"
@@ -11,7 +12,7 @@
 
 namespace headrace {
 
-/// A kind of source, step or sink.
+/// A kind of source, parser, step, sink or hook.
 template <typename Interface>
 struct Component {
   std::string_view type;
@@ -19,7 +20,7 @@ struct Component {
   OptionTable options;
   /// Checks what the table cannot, and changes nothing outside the process.
   Result<std::unique_ptr<Interface>> (*make)(const Options&);
-  /// For steps, separated by `|`: the file name endings that choose it in `--step`.
+  /// For code, separated by `|`: the file name endings that choose it in a flag such as `--step`.
   std::string_view extensions{};
 };
 
@@ -27,6 +28,8 @@ struct Registry {
   std::vector<Component<Source>> sources;
   std::vector<Component<Step>> steps;
   std::vector<Component<Sink>> sinks;
+  std::vector<Component<Parser>> parsers;
+  std::vector<Component<Hook>> hooks;
 };
 
 }  // namespace headrace

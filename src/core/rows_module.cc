@@ -10,6 +10,17 @@ Result<const RowsModule*> RowsModule::Load() {
   return kLoaded;
 }
 
+Result<Records> Pick(const Records& records, const std::vector<uint32_t>& rows) {
+  if (records.rows) {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    return module->PickRows(records, rows);
+  }
+  Records kept = records;
+  kept.messages.slices.clear();
+  for (const uint32_t row : rows) kept.messages.slices.push_back(records.messages.slices[row]);
+  return kept;
+}
+
 Result<Records> Revive(std::span<const StoredRecord> stored) {
   Records records;
   for (const StoredRecord& record : stored) HR_TRY(records.messages.Append(record.text));

@@ -20,6 +20,7 @@ constexpr size_t kShortestSecret = 4;
 struct Secrets {
   std::shared_mutex mutex;
   std::set<std::string> spellings;
+  std::set<std::string> folders;
 };
 
 Secrets& TheSecrets() {
@@ -49,6 +50,9 @@ std::string UrlEscaped(std::string_view value) {
 
 void RegisterSecret(std::string_view value) {
   value = Trim(value);
+  // What code prints is logged a line at a time.
+  if (value.find('\n') != std::string_view::npos)
+    std::ranges::for_each(Split(value, '\n'), RegisterSecret);
   if (value.size() < kShortestSecret) return;
   Secrets& secrets = TheSecrets();
   const std::scoped_lock lock(secrets.mutex);
@@ -75,6 +79,21 @@ std::string MaskSecrets(std::string_view text) {
     done = std::max(done, end);
   }
   return masked.append(text.substr(done));
+}
+
+void RegisterPrivateFolder(const std::filesystem::path& folder) {
+  const std::scoped_lock lock(TheSecrets().mutex);
+  TheSecrets().folders.insert(folder);
+}
+
+std::vector<std::string> PrivateFolders() {
+  const std::shared_lock lock(TheSecrets().mutex);
+  std::vector<std::string> folders;
+  std::error_code ignored;
+  for (const std::string& folder : TheSecrets().folders) {
+    if (std::filesystem::is_directory(folder, ignored)) folders.push_back(folder);
+  }
+  return folders;
 }
 
 bool IsSecretReference(std::string_view value) { return value.starts_with("file:"); }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/batch.h"
+#include "core/parser.h"
 #include "core/setting.h"
 
 namespace headrace {
@@ -13,6 +16,13 @@ struct LocalOutput {
   fs::path path;
   /// For a folder: the start of the names of the sink's own files.
   std::string file_prefix{};
+};
+
+/// When a source of no known end should end its input for now, so that a schema can be learnt from
+/// what it has given, and that be committed. See Source::has_more.
+struct Pause {
+  std::chrono::milliseconds after_time;
+  uint64_t after_records;
 };
 
 struct SourceStart {
@@ -28,12 +38,21 @@ struct SourceStart {
   Checkpoint resume{};
   /// Each split's position in the sink that has most of it, for recognising what was read.
   Checkpoint furthest{};
+  /// Absent if all the input must go into one commit.
+  std::optional<Pause> pause{};
+  /// How many files it may have a Parser work on at once.
+  size_t threads = 1;
 };
 
 /// Where records come from. One thread at a time calls it.
 class Source {
  public:
   virtual ~Source() = default;
+
+  /// Before Check, if the user has code for the format.
+  virtual Status UseParser(std::shared_ptr<Parser> /*parser*/) {
+    return BadUsage("only a file source can have `parse`");
+  }
 
   /// Finds the mistakes that need no checkpoint to find, before any sink is touched.
   virtual Status Check(const std::vector<LocalOutput>& /*outputs*/) { return {}; }
@@ -55,6 +74,9 @@ class Source {
 
   /// Everything up to these positions is committed in every sink. May overlap a Read.
   virtual Status Acknowledge(const Moves& /*moves*/) { return {}; }
+
+  /// After the end: whether that was only a Pause, so that it is to be opened again.
+  virtual bool has_more() const { return false; }
 
   /// The size of the input that is left after Open, if known.
   virtual std::optional<uint64_t> total_bytes() const { return std::nullopt; }

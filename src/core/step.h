@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct StepOutput {
   std::vector<Failure> failures;  ///< Ascending by row.
   /// Input rows dealt with so far.
   uint32_t done = 0;
+  /// Code on a set of rows does not say which made which, so each parent is only near the real one.
+  bool are_parents_guessed = false;
 };
 
 /// A worker calls this several times a second while it is slow, and stops if it fails.
@@ -30,6 +33,10 @@ class StepWorker {
   /// A bad record is a Failure in `output`. A failed Status stops the run. The input has the
   /// step's Shape, and its schema can differ from the last call's.
   virtual Status Process(const Records& input, StepOutput& output, const Pulse& pulse) = 0;
+
+  /// Whether SetOrigins is to be called before each Process, with an Origin for each input.
+  virtual bool wants_origins() const { return false; }
+  virtual void SetOrigins(const std::string& /*split_name*/, std::span<const Origin> /*origins*/) {}
 
   /// For a set-wide step, once Process has had all the input: the next part of the result, or
   /// nothing at its end.
@@ -88,6 +95,13 @@ class Step {
   virtual Learner* learner() { return nullptr; }
   /// Columns that it makes for the sink, such as a change's key, which no later step may lose.
   virtual std::vector<std::string> columns_for_sink() const { return {}; }
+
+  /// Whether rows that it makes have the same schema whenever its input does.
+  virtual bool has_steady_schema() const { return true; }
+  /// Whether its code can reach outside its process, so that a second call on a record would show.
+  /// A new worker of such a step goes on with the globals of an earlier one, until ForgetGlobals.
+  virtual bool has_effects() const { return false; }
+  virtual void ForgetGlobals() {}
 
   /// Thread-safe.
   virtual Result<std::unique_ptr<StepWorker>> NewWorker() = 0;

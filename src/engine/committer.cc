@@ -26,7 +26,7 @@ Status Committer::Open() {
     HR_ASSIGN(const auto pipelines, catalog->Pipelines());
     is_known = std::ranges::count(pipelines, pipeline_.key, &PipelineRecord::key) > 0;
   }
-  if (is_resumable_ || is_known) HR_TRY(OpenCatalog());
+  if (is_resumable_ || is_known || !pipeline_.hooks.empty()) HR_TRY(OpenCatalog());
   // Filters can run side by side, and take the lock only to commit.
   if (is_resumable_ || settings.is_replay) {
     HR_ASSIGN(lock_, catalog_->OpenLock(record_));
@@ -47,13 +47,20 @@ Status Committer::Open() {
   if (catalog_) {
     HR_ASSIGN(const File lock, LockForCommit());
     if (settings.reset) HR_TRY(catalog_->Reset(record_.id));
+    HR_TRY(hook_calls_.MakeOwed(*catalog_, record_.id));
+  }
+  // Code that keeps state would lose it in a pause.
+  if (is_resumable_ && std::ranges::none_of(pipeline_.sinks, &Sink::commits_once) &&
+      std::ranges::none_of(pipeline_.steps, &Step::is_serial)) {
+    pause_ = {settings.commit_interval,
+              settings.commit_every == 0 ? UINT64_MAX : settings.commit_every};
   }
   HR_TRY(TakeBack());
   const auto differs = [&](const Progress& sink) { return sink.start != progress_.front().start; };
   if (pipeline_.has_set_wide_step() && !settings.is_replay &&
       std::ranges::any_of(progress_, differs)) {
     return BadUsage(
-               "a query over all the rows cannot feed sinks that have had different parts of the "
+               "a step on all the rows cannot feed sinks that have had different parts of the "
                "input")
         .Hint("give each sink a pipeline of its own, or add --reset");
   }
@@ -65,6 +72,7 @@ Status Committer::TakeBack() {
   progress_.assign(progress_.size(), {});
   covered_.clear();
   replayed_.clear();
+  hook_calls_.TakeBack();
   has_uncommitted_ = resets_;
   for (size_t i = 0; i < progress_.size(); ++i) HR_TRY(BeginSink(i));
   return {};
@@ -151,8 +159,11 @@ Status Committer::BeginSink(size_t index) {
 }
 
 Status Committer::OpenSource(bool quiet) {
-  SourceStart start{
-      .resumable = is_resumable_, .may_reopen = pipeline_.has_learner(), .quiet = quiet};
+  SourceStart start{.resumable = is_resumable_,
+                    .may_reopen = pipeline_.has_learner(),
+                    .quiet = quiet,
+                    .pause = pause_,
+                    .threads = pipeline_.settings.threads};
   start.is_keyed = std::ranges::all_of(pipeline_.sinks, [](const auto& sink) {
     return sink->is_keyed() || sink->commits_once() || sink->resume() == Resume::kNever;
   });
@@ -193,7 +204,9 @@ Result<std::vector<DeadLetter>> Committer::Add(const Journey& journey) {
     HR_TRY(catalog_->Stage(letters));
   }
   for (const Reentry& reentry : batch.reentries) replayed_.push_back(reentry.letter);
-  has_uncommitted_ = has_uncommitted_ || batch.size() > 0;
+  if (batch.parsed_letter) replayed_.push_back(*batch.parsed_letter);
+  if (!pipeline_.hooks.empty()) HR_TRY(hook_calls_.Add(journey, letters.size(), record_.id));
+  has_uncommitted_ = has_uncommitted_ || batch.size() > 0 || batch.parsed_letter;
   if (!batch.end) return letters;
 
   uint64_t offered_to_all = 0;
@@ -241,13 +254,15 @@ Status Committer::Commit(Samples samples, bool is_last) {
       if (const Learner* learner = pipeline_.steps[step]->learner())
         schemas[LearnerKey(step)] = learner->Snapshot();
     }
+    HR_ASSIGN(std::vector<OwedCall> calls, hook_calls_.Prepare(last_commit_ + 1));
     HR_TRY(catalog_->Decide({.pipeline = record_.id,
                              .id = ++last_commit_,
                              .recipe = pipeline_.recipe,
                              .covered = covered_,
                              .replayed = std::exchange(replayed_, {}),
                              .samples = is_resumable_ ? std::move(samples) : Samples(),
-                             .schemas = std::move(schemas)},
+                             .schemas = std::move(schemas),
+                             .calls = std::move(calls)},
                             prepare));
   } else {
     ++last_commit_;
@@ -257,7 +272,10 @@ Status Committer::Commit(Samples samples, bool is_last) {
 
   for (Progress& sink : progress_) HR_TRY(Advance(sink.committed, std::exchange(sink.moves, {})));
   has_uncommitted_ = resets_ = false;
-  return pipeline_.source->Acknowledge(std::exchange(covered_, {}));
+  has_committed_ = true;
+  HR_TRY(pipeline_.source->Acknowledge(std::exchange(covered_, {})));
+  hook_calls_.TakeBack();
+  return pipeline_.hooks.empty() ? Status() : hook_calls_.MakeOwed(*catalog_, record_.id);
 }
 
 Status Committer::CarryOut(const PendingCommit& commit) {

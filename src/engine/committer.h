@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "engine/hook_calls.h"
 #include "engine/journey.h"
 
 namespace headrace {
@@ -12,14 +13,15 @@ namespace headrace {
 ///
 /// 1. Each sink prepares: its data is durable and invisible.
 /// 2. One catalog transaction records the prepared values and the dead letters. That decides it.
-/// 3. Each sink commits, and the source is acknowledged.
+/// 3. Each sink commits, the source is acknowledged, and the hooks are called.
 ///
 /// After a crash, Open carries out a decided commit and the sinks discard an undecided one.
 /// A run that has no checkpoint and no dead letter leaves no state at all.
 /// One thread at a time calls it.
 class Committer {
  public:
-  explicit Committer(Pipeline& pipeline) : pipeline_(pipeline), progress_(pipeline.sinks.size()) {}
+  explicit Committer(Pipeline& pipeline)
+      : pipeline_(pipeline), progress_(pipeline.sinks.size()), hook_calls_(pipeline) {}
 
   /// Recovers, and readies the sinks.
   Status Open();
@@ -38,7 +40,10 @@ class Committer {
   Result<std::vector<DeadLetter>> Add(const Journey& journey);
 
   bool has_uncommitted() const { return has_uncommitted_; }
+  bool has_committed() const { return has_committed_; }
   Status Commit(Samples samples, bool is_last);
+  /// Fails if a hook is still owed a call.
+  const Status& hooks_outcome() const { return hook_calls_.outcome(); }
 
  private:
   struct Progress {
@@ -60,7 +65,10 @@ class Committer {
 
   Pipeline& pipeline_;
   std::vector<Progress> progress_;
+  HookCalls hook_calls_;
+  std::optional<Pause> pause_;
   bool is_resumable_ = false;
+  bool has_committed_ = false;
   /// Until the first commit has forgotten the checkpoint.
   bool resets_ = false;
   uint64_t last_commit_ = 0;

@@ -30,12 +30,13 @@ bool IsOnTheWay(const Pipeline& pipeline, size_t step, std::optional<size_t> goa
 }
 
 Result<Crew> Crew::Hire(const Pipeline& pipeline, const SharedWorkers& shared,
-                        std::optional<size_t> goal) {
+                        std::optional<size_t> goal, Memo* memo) {
   Crew crew;
   for (size_t i = 0; i < pipeline.steps.size(); ++i) {
     Seat& seat = crew.seats_.emplace_back();
     if (!IsOnTheWay(pipeline, i, goal)) continue;
-    seat.is_muted = goal && i != *goal;
+    if (memo != nullptr && memo->Covers(i)) seat.memo = memo;
+    seat.is_muted = goal && i != *goal && seat.memo == nullptr;
     seat.shared = shared[i];
     if (!seat.shared) {
       HR_ASSIGN(seat.own, pipeline.steps[i]->NewWorker());
@@ -44,19 +45,31 @@ Result<Crew> Crew::Hire(const Pipeline& pipeline, const SharedWorkers& shared,
   return crew;
 }
 
+Status Crew::Process(StepWorker& worker, const Seat& seat, Journey& journey, size_t stage,
+                     const Pulse& pulse) {
+  const Records& input = journey.InputOf(stage);
+  if (input.size() == 0 && !input.rows && !input.csv_layout) return {};
+  if (seat.memo != nullptr && seat.memo->Recall(journey, stage)) return {};
+  const MutedLog muted(seat.is_muted);
+  const auto start = std::chrono::steady_clock::now();
+  if (worker.wants_origins()) {
+    std::vector<Origin> origins(input.size());
+    for (uint32_t row = 0; row < origins.size(); ++row)
+      origins[row] = journey.batch.origins[journey.SourceRow(stage, row)];
+    worker.SetOrigins(journey.batch.split_name, origins);
+  }
+  HR_TRY(worker.Process(input, journey.steps[stage], pulse));
+  journey.times[stage] = std::chrono::steady_clock::now() - start;
+  if (seat.memo != nullptr) seat.memo->Keep(journey, stage);
+  return {};
+}
+
 Status Crew::RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) const {
   for (size_t stage = 0; stage < seats_.size(); ++stage) {
     const Seat& seat = seats_[stage];
     const Pulse stage_pulse = [&] { return pulse(stage); };
     const auto process = [&](StepWorker& worker) {
-      const MutedLog muted(seat.is_muted);
-      const Records& input = journey.InputOf(stage);
-      const bool is_nothing = input.size() == 0 && !input.rows && !input.csv_layout;
-      if (is_nothing) return Status();
-      const auto start = std::chrono::steady_clock::now();
-      const Status processed = worker.Process(input, journey.steps[stage], stage_pulse);
-      journey.times[stage] = std::chrono::steady_clock::now() - start;
-      return processed;
+      return Process(worker, seat, journey, stage, stage_pulse);
     };
     if (seat.own) HR_TRY(process(*seat.own));
     if (seat.shared)

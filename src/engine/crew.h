@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/journey.h"
+#include "engine/memo.h"
 
 namespace headrace {
 
@@ -38,9 +39,10 @@ class Crew {
   using StagePulse = std::function<Status(size_t stage)>;
 
   /// Loads the code of each step that has no shared worker. With a `goal` it is a trial: only the
-  /// steps on the way there run, and those before it log nothing.
+  /// steps on the way there run, and those before it log nothing that a later pass
+  /// will. `memo` may be null.
   static Result<Crew> Hire(const Pipeline& pipeline, const SharedWorkers& shared,
-                           std::optional<size_t> goal);
+                           std::optional<size_t> goal, Memo* memo);
 
   /// `in_turn` is false for a batch that is no part of the source's sequence.
   Status RunSteps(Journey& journey, bool in_turn, const StagePulse& pulse) const;
@@ -50,7 +52,11 @@ class Crew {
     std::unique_ptr<StepWorker> own;
     std::shared_ptr<SharedWorker> shared;
     bool is_muted = false;
+    Memo* memo = nullptr;
   };
+
+  static Status Process(StepWorker& worker, const Seat& seat, Journey& journey, size_t stage,
+                        const Pulse& pulse);
 
   std::vector<Seat> seats_;
 };

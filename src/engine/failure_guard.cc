@@ -8,6 +8,9 @@ namespace {
 constexpr uint64_t kWindow = 100;
 constexpr uint64_t kFailuresInWindow = 90;
 constexpr size_t kSamples = 8;
+constexpr std::string_view kHint =
+    "nothing since the last commit was kept. Fix the cause or, to send such records to the dead "
+    "letters, add --set on_mass_failure=dead_letter";
 constexpr size_t kMaxSampleBytes = size_t{1} << 20;
 
 }  // namespace
@@ -20,7 +23,17 @@ FailureGuard::FailureGuard(const Pipeline& pipeline, Samples stored, Probe probe
     watches_[stage].stored = std::move(stored[stage]);
 }
 
+Status FailureGuard::ObserveFiles(const Batch& batch) {
+  has_parsed_ = has_parsed_ || batch.records.size() > 0;
+  if (watches_.empty() || has_parsed_ || batch.unreadable.empty() || ++refused_files_ < kWindow)
+    return {};
+  return Failed("{} failed on {} files in a row, and none passed before them. The last error:\n{}",
+                pipeline_.parser->name(), kWindow, batch.unreadable.front().error.ToString())
+      .Hint("{}", kHint);
+}
+
 Status FailureGuard::Observe(const Journey& journey) {
+  if (pipeline_.parser) HR_TRY(ObserveFiles(journey.batch));
   for (size_t stage = 0; stage < watches_.size(); ++stage)
     HR_TRY(Observe(journey, stage, journey.InputOf(stage).size()));
   return {};
@@ -106,9 +119,7 @@ Status FailureGuard::Judge(size_t stage, bool live) {
                        stage < steps ? pipeline_.steps[stage]->name() : "the sink",
                        watch.recent_failures.size(), kWindow, evidence,
                        watch.last_error.value_or(Error()).ToString());
-  return std::move(error).Hint(
-      "nothing since the last commit was kept. Fix the cause or, to send such records to the dead "
-      "letters, add --set on_mass_failure=dead_letter");
+  return std::move(error).Hint("{}", kHint);
 }
 
 }  // namespace headrace

@@ -49,11 +49,15 @@ class FailureGuard {
     size_t row = 0;
   };
 
+  Status ObserveFiles(const Batch& batch);
   Status Judge(size_t stage, bool live);
 
   const Pipeline& pipeline_;
   Probe probe_;
   std::vector<Watch> watches_;
+  // Of the source's Parser:
+  uint64_t refused_files_ = 0;
+  bool has_parsed_ = false;
 };
 
 }  // namespace headrace

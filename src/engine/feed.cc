@@ -35,7 +35,9 @@ Result<std::unique_ptr<Journey>> Feed::NextFromSource() {
   records_read_ += batch->size();
   bytes_read_ += batch->records.bytes();
   auto journey = std::make_unique<Journey>(std::move(*batch), pipeline_);
-  journey->ends_commit = every != 0 && journey->batch.size() > 0 && records_read_ % every == 0;
+  is_midway_ = journey->batch.is_midway;
+  if (every != 0 && journey->batch.size() > 0 && records_read_ % every == 0) is_commit_due_ = true;
+  journey->ends_commit = !is_midway_ && std::exchange(is_commit_due_, false);
   return journey;
 }
 

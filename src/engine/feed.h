@@ -26,6 +26,10 @@ class Feed {
 
   bool read_everything() const { return source_ended_; }
 
+  /// Whether the source could not resume from after the last batch.
+  bool is_midway() const { return is_midway_; }
+  size_t batch_records() const { return batch_records_; }
+
  private:
   static size_t BatchRecords(const Pipeline& pipeline);
   Result<std::unique_ptr<Journey>> NextFromSource();
@@ -40,6 +44,8 @@ class Feed {
   uint64_t records_read_ = 0;
   uint64_t bytes_read_ = 0;
   bool source_ended_ = false;
+  bool is_midway_ = false;
+  bool is_commit_due_ = false;
 
   size_t batch_records_ = BatchRecords(pipeline_);
   size_t draining_ = 0;

@@ -65,6 +65,13 @@ Status Journey::Encode(size_t sink) {
   const auto is_held = [&](uint32_t row) {
     return batch.origins[SourceRow(stage, row)].record <= part.has_records;
   };
+  if (!batch.origins.empty() && batch.origins.front().record <= part.has_records &&
+      part.has_records < batch.origins.back().record &&
+      std::ranges::any_of(steps, &StepOutput::are_parents_guessed)) {
+    return Failed("{} has had part of {}, and code on rows does not say which results those made",
+                  DisplayPath(pipeline_.sinks[sink]->id()), batch.split_name)
+        .Hint("give each sink a pipeline of its own, or add --reset");
+  }
   part.first_row = std::ranges::partition_point(rows, is_held) - rows.begin();
   const auto start = std::chrono::steady_clock::now();
   HR_ASSIGN(part.encoded, pipeline_.sinks[sink]->Encode(records, part.first_row));
@@ -78,11 +85,14 @@ Status Journey::Encode(size_t sink) {
 DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
   std::string output;
   uint32_t row = failure.row;
+  // Stands for the original, where there is no telling which record that was.
+  std::optional<StoredRecord> made_by_code;
   for (size_t at = pipeline_.InputNode(stage); at > batch.first_step;
        at = pipeline_.InputNode(at - 1)) {
     const std::vector<uint32_t>& parents = steps[at - 1].parents;
     const auto siblings = std::ranges::equal_range(parents, parents[row]);
-    if (siblings.size() > 1)
+    if (steps[at - 1].are_parents_guessed) made_by_code = steps[at - 1].records.Store(row);
+    if (siblings.size() > 1 || steps[at - 1].are_parents_guessed)
       output.insert(0, fmt::format(".{}", row - (siblings.begin() - parents.begin())));
     row = parents[row];
   }
@@ -99,6 +109,10 @@ DeadLetter Journey::LetterFor(size_t stage, const Failure& failure) const {
       .step_index = stage,
       .error = failure.error,
       .original = reentry != nullptr ? reentry->original : batch.records.Store(row)};
+  if (made_by_code) {
+    letter.original = std::move(*made_by_code);
+    if (!letter.split_name.starts_with("near ")) letter.split_name.insert(0, "near ");
+  }
   if (StoredRecord input = InputOf(stage).Store(failure.row); !CanStandFor(letter.original, input))
     letter.input = std::move(input);
   if (stage < steps.size()) letter.step = pipeline_.steps[stage]->name();
@@ -127,8 +141,10 @@ std::vector<DeadLetter> Journey::DeadLetters() const {
     add({.split = batch.split,
          .origin = bad.origin,
          .split_name = batch.split_name,
+         .step = bad.parser,
+         .code_version = bad.parser_version,
          .error = bad.error,
-         .original = {bad.bytes},
+         .original = {bad.bytes, std::string(bad.parser.empty() ? "" : kFileLayout)},
          .overflow = bad.overflow},
         [](size_t) { return true; });
   }

@@ -20,26 +20,35 @@ constexpr uint64_t kBytesPerLane = 4 * kBatchBytes;
 constexpr std::chrono::milliseconds kTimePerLane(40);
 /// How far the lanes may run ahead of the slowest batch.
 constexpr size_t kBytesAheadPerLane = 4 * kBatchBytes;
+/// A rehearsal is sure to be followed by another pass, and a guess at a schema seldom.
+constexpr size_t kMemoOfRehearsal = 256 * kBatchBytes;
+constexpr size_t kMemoOfGuess = 16 * kBatchBytes;
 
 /// Each lane reads a batch, takes it through every step and encodes it. Whichever lane finishes
 /// the batch that is next in the source's order delivers it, and any that were waiting behind it.
 class Lanes {
  public:
-  Lanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer, const Pass& pass)
-      : pipeline_(pipeline),
-        observer_(observer),
+  Lanes(const Passes& passes, const Pass& pass)
+      : pipeline_(passes.pipeline),
+        observer_(passes.observer),
+        memo_(passes.memo),
         pass_(pass),
-        shared_workers_(pipeline.steps.size()),
-        commits_once_(!pass.delivers() || (pass.is_provisional && pipeline.settings.commit_every == 0) ||
-                      pipeline.has_set_wide_step() ||
-                      std::ranges::any_of(pipeline.sinks, &Sink::commits_once)),
-        total_bytes_(pipeline.source->total_bytes()),
+        shared_workers_(pipeline_.steps.size()),
+        commits_once_(!pass.delivers() ||
+                      (pass.is_provisional && pipeline_.settings.commit_every == 0) ||
+                      pipeline_.has_set_wide_step() ||
+                      std::ranges::any_of(pipeline_.sinks, &Sink::commits_once)),
+        total_bytes_(pipeline_.source->total_bytes()),
+        follows_commit_(passes.committer.has_committed()),
         feed_(
-            pipeline, shared_workers_, pass, [this] { return CheckCancelled(); },
+            pipeline_, shared_workers_, pass, [this] { return CheckCancelled(); },
             [this] { return Settle(); }),
-        committer_(committer) {}
+        committer_(passes.committer) {}
 
   Result<PassResult> Run() {
+    memo_.BeginPass(feed_.batch_records(), pass_.goal             ? kMemoOfRehearsal
+                                           : pass_.is_provisional ? kMemoOfGuess
+                                                                  : 0);
     HR_ASSIGN(Samples samples, committer_.StoredSamples());
     guard_ = std::make_unique<FailureGuard>(pipeline_, std::move(samples),
                                             std::bind_front(&Lanes::Probe, this));
@@ -73,7 +82,7 @@ class Lanes {
   }
 
   Status Lane() {
-    HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, shared_workers_, pass_.goal));
+    HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, shared_workers_, pass_.goal, &memo_));
     for (;;) {
       HR_ASSIGN(std::unique_ptr<Journey> journey, Next());
       if (!journey) return {};
@@ -96,7 +105,8 @@ class Lanes {
   bool IsInterrupted() const { return observer_.interrupted != nullptr && *observer_.interrupted; }
 
   Status CheckCancelled() {
-    if (IsInterrupted() && commits_once_) return Failed("interrupted; nothing was written");
+    if (IsInterrupted() && commits_once_)
+      return Failed("interrupted; nothing {}was written", follows_commit_ ? "more " : "");
     const std::scoped_lock lock(mutex_);
     return failure_;
   }
@@ -117,7 +127,7 @@ class Lanes {
       });
       if (feed_ended_) return nullptr;
     }
-    stopped_early_ = IsInterrupted();
+    stopped_early_ = IsInterrupted() && !feed_.is_midway();
     HR_TRY(CheckCancelled());
     std::unique_ptr<Journey> journey;
     if (!stopped_early_) {
@@ -181,7 +191,8 @@ class Lanes {
                         (!pass_.is_provisional &&
                          Clock::now() - last_commit_ >= pipeline_.settings.commit_interval);
     // The input of slow, broken code must not slip past the guard in small commits.
-    const bool may_commit = !commits_once_ && !(total_bytes_ && guard_->is_undecided());
+    const bool may_commit =
+        !commits_once_ && !journey.batch.is_midway && !(total_bytes_ && guard_->is_undecided());
     return is_due && may_commit ? Commit(/*is_last=*/false) : Status();
   }
 
@@ -200,7 +211,7 @@ class Lanes {
       // Samples must not become part of a result.
       if (!pipeline_.steps[i]->is_set_wide()) workers[i] = shared_workers_[i];
     }
-    HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, workers, stage));
+    HR_ASSIGN(const Crew crew, Crew::Hire(pipeline_, workers, stage, nullptr));
     size_t failed = 0;
     for (const StoredRecord& sample : samples) {
       Batch batch{.origins = {{.record = 1}}};
@@ -221,10 +232,12 @@ class Lanes {
 
   Pipeline& pipeline_;
   const RunObserver& observer_;
+  Memo& memo_;
   const Pass& pass_;
   SharedWorkers shared_workers_;
   bool commits_once_;
   std::optional<uint64_t> total_bytes_;
+  bool follows_commit_;
 
   std::mutex feed_mutex_;  // Guards:
   Feed feed_;
@@ -248,9 +261,8 @@ class Lanes {
 
 }  // namespace
 
-Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer,
-                            const Pass& pass) {
-  return Lanes(pipeline, committer, observer, pass).Run();
+Result<PassResult> RunLanes(const Passes& passes, const Pass& pass) {
+  return Lanes(passes, pass).Run();
 }
 
 }  // namespace headrace

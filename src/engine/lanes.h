@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/committer.h"
+#include "engine/memo.h"
 #include "engine/run.h"
 
 namespace headrace {
@@ -23,6 +24,14 @@ struct Pass {
   bool delivers() const { return !goal && !is_trial; }
 };
 
+/// What the passes of one run share.
+struct Passes {
+  Pipeline& pipeline;
+  Committer& committer;
+  Memo& memo;
+  const RunObserver& observer;
+};
+
 struct PassResult {
   Counts counts{};
   bool read_everything = false;
@@ -31,7 +40,6 @@ struct PassResult {
 };
 
 /// The source is open. A pass that is no rehearsal ends with a commit.
-Result<PassResult> RunLanes(Pipeline& pipeline, Committer& committer, const RunObserver& observer,
-                            const Pass& pass);
+Result<PassResult> RunLanes(const Passes& passes, const Pass& pass);
 
 }  // namespace headrace

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/hook.h"
 #include "core/sink.h"
 #include "core/source.h"
 #include "core/step.h"
@@ -45,6 +46,9 @@ struct Pipeline {
   /// A set-wide step, if there is one, whose result is meant to cover all input there has ever
   /// been.
   std::string whole_input_step{};
+  /// The source's, if it has one. A replay needs it too.
+  std::shared_ptr<Parser> parser{};
+  std::vector<std::unique_ptr<Hook>> hooks{};
 
   size_t stages() const { return steps.size() + sinks.size(); }
   size_t SinkStage(size_t sink) const { return steps.size() + sink; }

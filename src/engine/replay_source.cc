@@ -19,16 +19,22 @@ class ReplaySource final : public Source {
     HR_ASSIGN(catalog_, Catalog::Open(pipeline_.settings.state));
     HR_ASSIGN(ids_, catalog_->FindLetters(filter_));
     next_ = 0;
+    file_.reset();
     return {};
   }
 
   Result<std::optional<Batch>> Read(size_t max_records) override {
+    if (file_) return ReadParsed(max_records);
     std::optional<Batch> batch;
     std::vector<StoredRecord> records;
     size_t bytes = 0;
     bool is_full = false;
     const auto take = [&](DeadLetter& letter) -> Status {
       HR_ASSIGN(Batch home, BatchFor(letter));
+      if (letter.original.layout == kFileLayout) {
+        is_full = true;
+        return batch ? Status() : BeginParsing(letter, std::move(home));
+      }
       const StoredRecord& record =
           home.first_step > Birthplace(letter) && letter.input ? *letter.input : letter.original;
       const auto route = [](const Batch& of) {
@@ -53,6 +59,7 @@ class ReplaySource final : public Source {
     };
     for (; next_ < ids_.size() && !is_full; next_ += is_full ? 0 : 1)
       HR_TRY(catalog_->ReadLetters({&ids_[next_], 1}, take));
+    if (file_) return ReadParsed(max_records);
     if (batch) {
       HR_ASSIGN(batch->records, Revive(records));
     }
@@ -60,6 +67,40 @@ class ReplaySource final : public Source {
   }
 
  private:
+  /// A file that the parser refused, on its way through the parser as it is now.
+  struct FileInHand {
+    int64_t letter;
+    Batch route;
+    std::shared_ptr<File> content;
+    std::unique_ptr<Parsing> parsing{};
+    uint64_t records = 0;
+  };
+
+  Status BeginParsing(const DeadLetter& letter, Batch route) {
+    if (!pipeline_.parser)
+      return BadUsage("dead letter {} is a file, and the pipeline no longer has a parser",
+                      letter.id);
+    HR_ASSIGN(File content, File::Temporary());
+    HR_TRY(catalog_->ReadOriginal(letter, [&](auto bytes) { return content.Write(bytes); }));
+    HR_ASSIGN(File copy, File::Duplicate(content.fd(), letter.split_name));
+    file_ = FileInHand{letter.id, std::move(route), std::make_shared<File>(std::move(content))};
+    HR_ASSIGN(file_->parsing, pipeline_.parser->Parse({std::move(copy), "", letter.split_name},
+                                                      /*keep=*/true));
+    return {};
+  }
+
+  Result<std::optional<Batch>> ReadParsed(size_t max_records) {
+    Batch batch = file_->route;
+    HR_ASSIGN(Parsing::Part part, file_->parsing->Next(max_records));
+    if (part.is_last) batch.parsed_letter = file_->letter;
+    AddParsed(std::move(part), *pipeline_.parser, file_->content, file_->records, batch);
+    if (batch.parsed_letter) {
+      file_.reset();
+      ++next_;
+    }
+    return std::optional(std::move(batch));
+  }
+
   /// An empty batch that takes the letter's route.
   Result<Batch> BatchFor(const DeadLetter& letter) const {
     Batch batch{.split = letter.split, .split_name = letter.split_name};
@@ -121,6 +162,7 @@ class ReplaySource final : public Source {
   std::unique_ptr<Catalog> catalog_;
   std::vector<int64_t> ids_;
   size_t next_ = 0;
+  std::optional<FileInHand> file_;
 };
 
 }  // namespace

@@ -19,6 +19,9 @@ struct Bookmark {
   std::string hash{};
 };
 
+/// A Bookmark's hash of the first `bytes` of a file that is known only as a whole.
+Result<std::string> HashFile(const File& file, uint64_t bytes);
+
 /// Reads one file into batches.
 class BatchReader {
  public:
@@ -37,7 +40,12 @@ class BatchReader {
   /// idle.
   virtual Status Read(size_t max_records, Batch& batch) = 0;
 
+  /// Begins slow work for a later Read, if it has any.
+  virtual Status ReadAhead() { return {}; }
+
   virtual bool finished() const = 0;
+  /// Whether a later run could go on from here.
+  virtual bool has_bookmark() const { return true; }
   virtual Bookmark bookmark() const = 0;
   virtual const File& file() const = 0;
   /// How much of the file itself the batches so far account for.

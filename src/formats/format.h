@@ -7,7 +7,18 @@
 
 namespace headrace {
 
-enum class Format : uint8_t { kJsonLines, kJson, kText, kCsv, kTsv, kParquet, kArrow, kAvro };
+enum class Format : uint8_t {
+  kJsonLines,
+  kJson,
+  kText,
+  kCsv,
+  kTsv,
+  kParquet,
+  kArrow,
+  kAvro,
+  /// Whatever the user's Parser reads. It has no name.
+  kCustom,
+};
 enum class Compression : uint8_t { kNone, kGzip, kZstd, kSnappy };
 
 /// As option tables list them, in the order of the enumerators.
@@ -20,7 +31,9 @@ Compression CompressionNamed(std::string_view name);
 
 inline bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kTsv; }
 /// Such a format holds typed rows, and does its own compression.
-inline bool IsBinary(Format format) { return format >= Format::kParquet; }
+inline bool IsBinary(Format format) {
+  return format >= Format::kParquet && format <= Format::kAvro;
+}
 
 /// What a file's name says of its content, such as "app.LOG.1.gz".
 struct FileKind {

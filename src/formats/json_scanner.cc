@@ -286,6 +286,7 @@ const char* JsonScanner::Number(const char* p) {
   if (is_canonical && p - digits <= 15) [[likely]]
     return p;
 
+  if (numbers_ == Numbers::kAsWritten) return p;
   NumberBuffer buffer;
   const std::string_view literal(begin, p);
   if (const auto canonical = CanonicalNumber(literal, buffer); !canonical) {

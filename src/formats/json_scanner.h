@@ -32,7 +32,10 @@ class JsonScanner {
     bool found() const { return end != 0; }
   };
 
-  JsonScanner() : wanted_(1), members_(1) {}
+  enum class Numbers : uint8_t { kAsJavaScript, kAsWritten };
+
+  explicit JsonScanner(Numbers numbers = Numbers::kAsJavaScript)
+      : numbers_(numbers), wanted_(1), members_(1) {}
 
   /// Asks for the member of `parent` with this key, which is spelt as JSON.stringify would but
   /// without quotes. Returns its index in members().
@@ -100,6 +103,7 @@ class JsonScanner {
     return static_cast<uint32_t>(rewritten_size_ + (p - uncopied_));
   }
 
+  Numbers numbers_;
   std::vector<Wanted> wanted_;
   std::vector<Member> members_;
 

@@ -4,9 +4,11 @@
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -86,19 +88,15 @@ constexpr auto kFileCalls = std::to_array<int>({
     SCMP_SYS(rmdir),
 });
 
-Status RestrictFiles(const fs::path& folder) {
-  // Every right of Landlock's first version. The filter denies the calls that later ones govern.
-  const landlock_ruleset_attr governed{.handled_access_fs = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
+/// Of the rights in `handled`, leaves only those in `granted`, and only under `folder`.
+Status RestrictFiles(const fs::path& folder, uint64_t handled, uint64_t granted) {
+  const landlock_ruleset_attr governed{.handled_access_fs = handled};
   const File rules(
       static_cast<int>(syscall(__NR_landlock_create_ruleset, &governed, sizeof governed, 0)),
       "Landlock");
   if (!rules.is_open()) return {};
   HR_ASSIGN(const File opened, File::Open(folder, O_PATH));
-  const landlock_path_beneath_attr allowed{
-      .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE |
-                        LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_MAKE_REG |
-                        LANDLOCK_ACCESS_FS_REMOVE_FILE,
-      .parent_fd = opened.fd()};
+  const landlock_path_beneath_attr allowed{.allowed_access = granted, .parent_fd = opened.fd()};
   if (syscall(__NR_landlock_add_rule, rules.fd(), LANDLOCK_RULE_PATH_BENEATH, &allowed, 0) != 0 ||
       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       syscall(__NR_landlock_restrict_self, rules.fd(), 0) != 0)
@@ -106,10 +104,39 @@ Status RestrictFiles(const fs::path& folder) {
   return {};
 }
 
-Status FilterCalls(std::span<const int> also_allowed) {
-  // A core file would hold records.
+/// A core file would hold records.
+void ForbidCoreFiles() {
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CORE, &none);
+}
+
+Status WriteSetting(const char* path, const std::string& value) {
+  HR_ASSIGN(const File file, File::Open(path, O_WRONLY));
+  return file.Write(value);
+}
+
+/// False if the kernel does not allow it.
+Result<bool> TakeOwnMounts() {
+  const std::string user = fmt::format("{0} {0} 1", geteuid());
+  const std::string group = fmt::format("{0} {0} 1", getegid());
+  if (unshare(CLONE_NEWNS) != 0) {
+    // Some systems let a process enter a user namespace, and then not keep its identity there.
+    const pid_t scout = fork();
+    const auto enter = [&] {
+      return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+             WriteSetting("/proc/self/setgroups", "deny").ok() &&
+             WriteSetting("/proc/self/uid_map", user).ok() &&
+             WriteSetting("/proc/self/gid_map", group).ok();
+    };
+    if (scout == 0) _exit(enter() ? 0 : 1);
+    if (int status = 1; scout < 0 || waitpid(scout, &status, 0) < 0 || status != 0) return false;
+    if (!enter()) return SystemError("confine", "the host in a namespace");
+  }
+  return mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0;
+}
+
+Status FilterCalls(std::span<const int> also_allowed) {
+  ForbidCoreFiles();
 
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
@@ -141,8 +168,25 @@ Status FilterCalls(std::span<const int> also_allowed) {
 Status ConfineToComputation() { return FilterCalls({}); }
 
 Status ConfineToFolder(const fs::path& folder) {
-  HR_TRY(RestrictFiles(folder));
+  // Every right of Landlock's first version. The filter denies the calls that later ones govern.
+  HR_TRY(RestrictFiles(folder, (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1,
+                       LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE |
+                           LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_MAKE_REG |
+                           LANDLOCK_ACCESS_FS_REMOVE_FILE));
   return FilterCalls(kFileCalls);
+}
+
+Status ConfineFromEngine(const std::vector<std::string>& hidden) {
+  ForbidCoreFiles();
+  HR_ASSIGN(const bool has_own_mounts, hidden.empty() ? false : TakeOwnMounts());
+  for (const std::string& folder : hidden) {
+    if (has_own_mounts && mount("hidden", folder.c_str(), "tmpfs", MS_RDONLY, "size=4k") != 0)
+      return SystemError("hide", folder);
+  }
+  // Any ruleset bars mounting and tracing. It also bars moving a file to another folder, unless it
+  // grants this right, which Linux 5.19 added; an older kernel refuses the ruleset.
+  constexpr uint64_t kRefer = uint64_t{1} << 13;
+  return RestrictFiles("/", kRefer, kRefer);
 }
 
 }  // namespace headrace

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "core/file.h"
 
 namespace headrace {
@@ -11,5 +14,11 @@ Status ConfineToComputation();
 /// The same, but it may also work with files. Where the kernel has Landlock, this thread and those
 /// that it starts can open only what is under `folder`.
 Status ConfineToFolder(const fs::path& folder);
+
+/// For code that may use files and the network as its user can. Where the kernel lets the process
+/// have a mount namespace, the `hidden` folders look empty. Where it has Landlock, the process can
+/// neither undo that nor look into a process outside, such as at the engine's environment.
+/// The process must have one thread.
+Status ConfineFromEngine(const std::vector<std::string>& hidden);
 
 }  // namespace headrace

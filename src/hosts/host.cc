@@ -1,14 +1,17 @@
 #include "hosts/host.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <map>
 #include <thread>
 
 #include "core/limits.h"
+#include "hosts/confinement.h"
 
 namespace headrace {
 namespace {
@@ -21,11 +24,12 @@ const File& Socket() {
   return kSocket;
 }
 
-/// Ends the process even if user code is in an endless loop.
+/// Ends the process, and any that it has started, even if user code is in an endless loop.
 void ExitWithEngine() {
   pollfd closed{protocol::kSocketFd, POLLRDHUP, 0};
   while (poll(&closed, 1, -1) <= 0) {
   }
+  kill(0, SIGKILL);
   _exit(0);
 }
 
@@ -35,15 +39,21 @@ class Session {
 
   Status Serve() {
     for (;;) {
+      language_.SetIdle(true);
       HR_ASSIGN(protocol::Message message, protocol::Receive(Socket()));
+      language_.SetIdle(false);
       if (message.type == Type::kLoad) {
-        HR_ASSIGN(const Json loaded, language_.Load(Json::parse(message.payload)));
-        HR_TRY(protocol::Send(Socket(), Type::kLoaded, Dump(loaded)));
+        HR_TRY(Load(Json::parse(message.payload)));
+      } else if (message.type == Type::kFile) {
+        HR_TRY(files_.Add(message.payload, std::move(message.attached)));
+      } else if (message.type == Type::kJob) {
+        HR_TRY(Work(Json::parse(message.payload)));
       } else if (message.type == Type::kBuffer) {
         const auto id = As<uint32_t>(message);
         HR_ASSIGN(buffers_[id], SharedBuffer::Map(std::move(message.attached), id));
       } else {
-        HR_TRY(Run(As<protocol::Run>(message)));
+        HR_TRY(Run(As<protocol::Run>(message),
+                   std::string_view(message.payload).substr(sizeof(protocol::Run))));
         HR_TRY(protocol::Send(Socket(), Type::kDone, ""));
       }
     }
@@ -57,7 +67,20 @@ class Session {
     return value;
   }
 
-  Status Run(const protocol::Run& run) {
+  Status Load(const Json& settings) {
+    if (language_.is_open() && settings.contains("hidden"))
+      HR_TRY(ConfineFromEngine(settings["hidden"]));
+    std::thread(ExitWithEngine).detach();
+    HR_ASSIGN(const Json loaded, language_.Load(settings));
+    return protocol::Send(Socket(), Type::kLoaded, Dump(loaded));
+  }
+
+  Status Work(Json request) {
+    Job job(std::move(request), files_, Socket());
+    return job.Finish(language_.Work(job));
+  }
+
+  Status Run(const protocol::Run& run, std::string_view provenance) {
     const char* input = buffers_.at(run.input)->data();
     SharedBuffer& data = *buffers_.at(run.output);
     SharedBuffer& control = *buffers_.at(run.control);
@@ -65,7 +88,7 @@ class Session {
     HR_TRY(control.Refresh());
     const Slice* slices = protocol::SlicesOf(control);
     std::atomic<uint32_t>& in_hand = protocol::ControlOf(control).row;
-    RecordOutput output(data, control, run.rows);
+    RecordOutput output(data, control, run.rows, provenance);
     for (uint32_t row = in_hand; row < run.rows; in_hand.store(++row, std::memory_order_release)) {
       output.StartRow(row);
       language_.Call({input + slices[row].offset, slices[row].size}, slices[row].is_json, output);
@@ -77,16 +100,29 @@ class Session {
 
   Language& language_;
   std::map<uint32_t, std::unique_ptr<SharedBuffer>> buffers_;
+  JobFiles files_;
 };
 
 }  // namespace
 
-RecordOutput::RecordOutput(SharedBuffer& data, SharedBuffer& control, uint32_t rows)
-    : data_(data), control_(control), rows_(rows) {
+RecordOutput::RecordOutput(SharedBuffer& data, SharedBuffer& control, uint32_t rows,
+                           std::string_view provenance)
+    : data_(data), control_(control), rows_(rows), provenance_(provenance) {
   if (const uint32_t entries = protocol::ControlOf(control).entries; entries > 0) {
     const Slice last = protocol::EntriesOf(control, rows)[entries - 1].slice;
     used_ = size_t{last.offset} + last.size + 1;
   }
+}
+
+Origin RecordOutput::origin() const {
+  Origin origin;
+  if (!provenance_.empty())
+    provenance_.copy(reinterpret_cast<char*>(&origin), sizeof origin, row_ * sizeof origin);
+  return origin;
+}
+
+std::string_view RecordOutput::split_name() const {
+  return provenance_.substr(std::min(rows_ * sizeof(Origin), provenance_.size()));
 }
 
 void RecordOutput::StartRow(uint32_t row) {
@@ -139,6 +175,7 @@ void RecordOutput::Replace(Entry::Kind kind, const Error& error) {
   protocol::ControlOf(control_).entries = row_entries_;
   used_ = row_start_;
   row_failed_ = false;
+  failure_ = error;
   const std::string text = Dump(error);
   if (char* out = Reserve(text.size())) Add(kind, text.copy(out, text.size()), false);
   row_failed_ = true;
@@ -146,7 +183,8 @@ void RecordOutput::Replace(Entry::Kind kind, const Error& error) {
 }
 
 void ServeEngine(Language& language) {
-  std::thread(ExitWithEngine).detach();
+  // A program that the code starts must not keep the socket open after a crash.
+  fcntl(protocol::kSocketFd, F_SETFD, FD_CLOEXEC);
   const Status failure = Session(language).Serve();
   std::ignore = protocol::Send(Socket(), Type::kRefused, Dump(failure.error()));
   _exit(1);

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/batch.h"
 #include "core/json.h"
+#include "hosts/job.h"
 #include "hosts/protocol.h"
 
 namespace headrace {
@@ -10,7 +15,13 @@ namespace headrace {
 /// Takes what user code makes of one record.
 class RecordOutput {
  public:
-  RecordOutput(SharedBuffer& data, SharedBuffer& control, uint32_t rows);
+  /// `provenance` is what follows the Run in its message.
+  RecordOutput(SharedBuffer& data, SharedBuffer& control, uint32_t rows,
+               std::string_view provenance);
+
+  /// Of the record in hand, if the code has asked for origins.
+  Origin origin() const;
+  std::string_view split_name() const;
 
   /// Space for a message of up to `bytes`, good until the next call. Null if there is none.
   char* Reserve(size_t bytes);
@@ -22,6 +33,9 @@ class RecordOutput {
   void Retry(const Error& error) { Replace(protocol::Entry::Kind::kRetry, error); }
 
   void StartRow(uint32_t row);
+  bool has_failed() const { return row_failed_; }
+  /// Of the record in hand, if it has failed.
+  const Error& failure() const { return failure_; }
   bool wants_retry() const { return wants_retry_; }
   /// A failure of the host, not of the record.
   const Status& status() const { return status_; }
@@ -33,6 +47,7 @@ class RecordOutput {
   SharedBuffer& data_;
   SharedBuffer& control_;
   uint32_t rows_;
+  std::string_view provenance_;
   size_t used_ = 0;
   Status status_;
 
@@ -40,6 +55,7 @@ class RecordOutput {
   uint32_t row_entries_ = 0;
   size_t row_start_ = 0;
   bool row_failed_ = false;
+  Error failure_;
   bool wants_retry_ = false;
 };
 
@@ -52,6 +68,12 @@ class Language {
   virtual Result<Json> Load(const Json& settings) = 0;
   /// `record` is followed by a newline and padding.
   virtual void Call(std::string_view record, bool is_json, RecordOutput& output) = 0;
+  /// A failure is the code's, and the host goes on.
+  virtual Status Work(Job& /*job*/) { return Failed("this language cannot do that"); }
+  /// Around each wait for the engine.
+  virtual void SetIdle(bool /*is_idle*/) {}
+  /// Whether the code may open files and sockets. If not, Load confines the process.
+  virtual bool is_open() const { return false; }
 };
 
 /// A host's main loop. The process ends when the engine closes the socket, or dies.

@@ -22,14 +22,18 @@ enum class Type : uint8_t {
   // To the host:
   kLoad,    ///< JSON: {scripts: [{path, source}], memory_limit, properties, ...its own settings}.
   kBuffer,  ///< A buffer's id, with its descriptor attached.
-  kRun,     ///< A Run.
+  kRun,     ///< A Run. If the code wants them, an Origin for each row and the split's name follow.
+  kFile,    ///< The name by which jobs know the descriptor that is attached.
+  kJob,     ///< JSON: see hosts/job.h.
   kCall,    ///< JSON that only one kind of host understands, perhaps with a descriptor attached.
   // To the engine:
-  kLoaded,   ///< JSON: {name, serial, description: [...], shared: settings for further hosts}.
+  /// JSON: {name, description: [...], shared: settings for further hosts}, and perhaps version,
+  /// serial, takes_rows and wants_origins.
+  kLoaded,
   kRefused,  ///< JSON: an Error. The host then exits.
   kLog,      ///< A line of text.
   kDone,     ///< The Run has ended, or has stopped at a record that is to be retried.
-  kAnswer,   ///< JSON: the answer to a kCall.
+  kAnswer,   ///< JSON: the answer to a kCall or a kJob.
 };
 
 struct Run {

@@ -35,6 +35,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {.name = "sinks",
      .type = OptionType::kNested,
      .help = "Instead of `sink`, a list of sinks. Each gets every record that meets its `when`."},
+    {.name = "after",
+     .type = OptionType::kNested,
+     .help = "A list of hooks: code that is called once each commit is visible."},
     {.name = "state",
      .type = OptionType::kPath,
      .help = "The state folder. By default `.headrace` in the working directory."},
@@ -72,7 +75,8 @@ template <typename Interface>
 struct Choice {
   Component<Interface> component;
   Options options;
-  /// The setting that any component in its role can have: a step's `columns`, or a sink's `when`.
+  /// The setting that any component in its role can have: a source's `parse`, a step's `columns`,
+  /// or a sink's `when`.
   std::optional<Setting> common;
 
   const Setting* common_or_null() const { return common ? &*common : nullptr; }
@@ -93,11 +97,14 @@ Result<Choice<Interface>> Choose(std::vector<Component<Interface>> known, Settin
   };
   std::string_view common_name = std::is_same_v<Interface, Sink> ? kWhenOption.name : "";
   if (std::is_same_v<Interface, Step>) common_name = kColumnsOption.name;
-  if (find() == known.end()) {
-    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-    const auto more = std::get<const std::vector<Component<Interface>>&>(
-        std::tie(module->sources(), module->steps(), module->sinks()));
-    known.insert(known.end(), more.begin(), more.end());
+  if (std::is_same_v<Interface, Source>) common_name = kParseOption.name;
+  if constexpr (!std::is_same_v<Interface, Parser> && !std::is_same_v<Interface, Hook>) {
+    if (find() == known.end()) {
+      HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+      const auto more = std::get<const std::vector<Component<Interface>>&>(
+          std::tie(module->sources(), module->steps(), module->sinks()));
+      known.insert(known.end(), more.begin(), more.end());
+    }
   }
   const auto found = find();
   if (found == known.end()) {
@@ -164,6 +171,14 @@ Result<std::vector<Choice<Sink>>> MakeSinks(const Options& options, const Regist
   return choices;
 }
 
+Status MakeSource(const Choice<Source>& choice, const Registry& registry, Pipeline& pipeline) {
+  HR_ASSIGN(pipeline.source, choice.Make());
+  if (!choice.common) return {};
+  HR_ASSIGN(const auto parser, Choose(registry.parsers, *choice.common, "parser"));
+  HR_ASSIGN(pipeline.parser, parser.Make());
+  return pipeline.source->UseParser(pipeline.parser);
+}
+
 std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
   std::vector<LocalOutput> outputs;
   for (const auto& sink : pipeline.sinks) {
@@ -171,6 +186,14 @@ std::vector<LocalOutput> LocalOutputs(const Pipeline& pipeline) {
       outputs.push_back(std::move(*output));
   }
   return outputs;
+}
+
+Status RefuseIfArgument(const Setting& secret) {
+  if (secret.place.line != 0 || secret.is_from_environment || IsSecretReference(secret.text))
+    return {};
+  return BadUsage("`{}` is a secret, which cannot be an argument", secret.key)
+      .At(secret.place)
+      .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
 }
 
 /// A cdc step and a table each take the other's key, if they have none of their own.
@@ -221,14 +244,11 @@ OptionTable PipelineOptions() { return kOptions; }
 
 Status RefuseSecretArguments(OptionTable table, const Setting& settings) {
   for (const Option& option : table) {
-    const Setting* given =
-        option.type == OptionType::kSecret ? settings.Find(option.name) : nullptr;
-    if (given != nullptr && given->place.line == 0 && !given->is_from_environment &&
-        !IsSecretReference(given->text)) {
-      return BadUsage("`{}` is a secret, which cannot be an argument", option.name)
-          .At(given->place)
-          .Hint("give '${{NAME}}', in single quotes, for a variable, or file:PATH");
-    }
+    const Setting* given = settings.Find(option.name);
+    if (given == nullptr) continue;
+    if (option.type == OptionType::kSecret) HR_TRY(RefuseIfArgument(*given));
+    if (option.type != OptionType::kSecretMap) continue;
+    for (const Setting& secret : given->children) HR_TRY(RefuseIfArgument(secret));
   }
   return {};
 }
@@ -253,8 +273,10 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   };
   HR_ASSIGN(const auto source, Choose(registry.sources, options.Nested("source"), "source"));
   HR_ASSIGN(const auto steps, ChooseEach(registry.steps, options, "steps", "step"));
+  HR_ASSIGN(const auto hooks, ChooseEach(registry.hooks, options, "after", "hook"));
   HR_ASSIGN(const auto sinks, MakeSinks(options, registry, pipeline));
-  HR_ASSIGN(pipeline.source, source.Make());
+  RegisterPrivateFolder(pipeline.settings.state);
+  HR_TRY(MakeSource(source, registry, pipeline));
   Recipe stored = recipe;
   if (!stored.source_shape) {
     HR_TRY(pipeline.source->Check(LocalOutputs(pipeline)));
@@ -263,9 +285,8 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   pipeline.recipe = stored.ToText();
 
   std::vector<std::string> step_names;
-  Wiring wiring(pipeline, *stored.source_shape);
-  if (const Setting* schema = pipeline.source->declared_schema())
-    HR_TRY(wiring.DeclareSchema(*schema));
+  Wiring wiring(pipeline);
+  HR_TRY(wiring.AddSource(*stored.source_shape, pipeline.source->declared_schema()));
   for (const auto& choice : steps) {
     HR_ASSIGN(std::unique_ptr<Step> step, choice.Make());
     if (step->is_set_wide() && options.Has("commit_every")) {
@@ -282,6 +303,9 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   conditions.reserve(sinks.size());
   for (const auto& choice : sinks) conditions.push_back(choice.common_or_null());
   HR_TRY(wiring.ConnectSinks(conditions));
+  for (const auto& choice : hooks) {
+    HR_ASSIGN(pipeline.hooks.emplace_back(), choice.Make());
+  }
   pipeline.key = KeyOf(pipeline, options.Nested("source"), step_names);
   return pipeline;
 }

@@ -11,6 +11,10 @@ inline constexpr std::string_view kDefaultState = ".headrace";
 /// The types of source and sink that flags name by a prefix, as in `delta:DIR`.
 inline constexpr std::string_view kTableTypes = "delta|hudi|iceberg";
 
+inline constexpr Option kParseOption{
+    .name = "parse",
+    .type = OptionType::kNested,
+    .help = "A parser, such as `{type: python, path: parse.py}`: code that reads each file."};
 inline constexpr Option kColumnsOption{.name = "columns",
                                        .type = OptionType::kNested,
                                        .help =

@@ -15,7 +15,8 @@ namespace {
 
 using Form = Setting::Form;
 
-/// `*` as an index stands for every item of a list, and `*TYPE` for those of one type.
+/// `*` as an index stands for every item of a list, and `*TYPE|TYPE` for those of these types.
+/// `?TYPE|TYPE` as a key stands for the map itself, if it has one of these types.
 Status Assign(Setting& node, std::span<const std::string> path,
               const Recipe::Assignment& assignment) {
   const Place place{assignment.flag};
@@ -28,11 +29,16 @@ Status Assign(Setting& node, std::span<const std::string> path,
     return {};
   }
   const std::string& key = path.front();
+  const auto has_type = [&](const Setting& item) {
+    const Setting* type = item.Find("type");
+    return type != nullptr &&
+           std::ranges::count(Split(std::string_view(key).substr(1), '|'), type->text) > 0;
+  };
+  if (key.starts_with('?'))
+    return has_type(node) ? Assign(node, path.subspan(1), assignment) : Status();
   if (key.starts_with('*') && node.form != Form::kMap) {
     for (Setting& item : node.children) {
-      const Setting* type = item.Find("type");
-      if (key == "*" || (type != nullptr && type->text == key.substr(1)))
-        HR_TRY(Assign(item, path.subspan(1), assignment));
+      if (key == "*" || has_type(item)) HR_TRY(Assign(item, path.subspan(1), assignment));
     }
     return {};
   }
@@ -54,6 +60,7 @@ Status Assign(Setting& node, std::span<const std::string> path,
     return Assign(node.children[*index], path.subspan(1), assignment);
   }
   auto child = std::ranges::find(node.children, key, &Setting::key);
+  if (child == node.children.end() && path.size() > 1 && path[1].starts_with('?')) return {};
   if (child == node.children.end())
     child = node.children.insert(child, {.key = key, .place = place});
   return Assign(*child, path.subspan(1), assignment);

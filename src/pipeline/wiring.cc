@@ -4,14 +4,15 @@
 
 namespace headrace {
 
-Wiring::End Wiring::Attach(End from, std::unique_ptr<Step> step) {
-  const Shape shape = step->output_shape();
+Wiring::End Wiring::Attach(const End& from, std::unique_ptr<Step> step) {
+  End end{pipeline_.steps.size() + 1, step->output_shape(),
+          step->has_steady_schema() ? "" : step->name()};
   pipeline_.steps.push_back(std::move(step));
   pipeline_.inputs.push_back(from.node);
-  return {pipeline_.steps.size(), shape};
+  return end;
 }
 
-EarlierSteps Wiring::StepsUpTo(End end) const {
+EarlierSteps Wiring::StepsUpTo(const End& end) const {
   EarlierSteps steps;
   for (size_t node = end.node; node > 0; node = pipeline_.inputs[node - 1]) {
     steps.push_back(pipeline_.steps[node - 1].get());
@@ -19,16 +20,22 @@ EarlierSteps Wiring::StepsUpTo(End end) const {
   return steps;
 }
 
-Status Wiring::Introduce(Step& step, End from) const {
+Status Wiring::Introduce(Step& step, const End& from) const {
   auto* follower = dynamic_cast<Follower*>(&step);
   return follower == nullptr ? Status() : follower->Follow(StepsUpTo(from));
 }
 
 Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
+  if (shape == Shape::kRows && !from.unsteady_step.empty()) {
+    HR_ASSIGN(const RowsModule* module, RowsModule::Load());
+    if (!steadied_.contains(from.node))
+      steadied_[from.node] = Attach(from, module->NewSteadySchema(from.unsteady_step));
+    return steadied_[from.node];
+  }
   while (from.shape != shape) {
     if (!conversions_.contains(from.node)) {
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-      if (from.shape == Shape::kRows) {
+      if (from.shape == Shape::kRows || from.shape == Shape::kMixed) {
         conversions_[from.node] = Attach(from, module->NewToMessages());
       } else {
         HR_ASSIGN(auto to_rows,
@@ -41,18 +48,23 @@ Result<Wiring::End> Wiring::Convert(End from, Shape shape) {
   return from;
 }
 
-Result<Wiring::End> Wiring::CheckColumnsForSink(End rows) {
+Result<Wiring::End> Wiring::CheckColumnsForSink(const End& rows) {
   if (rows.shape != Shape::kRows || unchecked_step_.empty()) return rows;
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
   auto check = module->NewRequiredColumns(columns_for_sink_, std::exchange(unchecked_step_, ""));
-  HR_TRY(Introduce(*check, rows));
-  return Attach(rows, std::move(check));
+  HR_ASSIGN(const End steady, Convert(rows, Shape::kRows));
+  HR_TRY(Introduce(*check, steady));
+  return Attach(steady, std::move(check));
 }
 
-Status Wiring::DeclareSchema(const Setting& schema) {
+Status Wiring::AddSource(Shape shape, const Setting* schema) {
+  // As JSON, frames whose columns differ are widened by the rules that any other input is.
+  HR_ASSIGN(end_, Convert({0, shape}, shape == Shape::kMixed ? Shape::kMessages : shape));
+  if (schema == nullptr) return {};
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  HR_ASSIGN(auto step, end_.shape == Shape::kRows ? module->NewDeclaredColumns(schema, "the source")
-                                                  : module->NewToRows({end_.shape, &schema}));
+  HR_ASSIGN(auto step, end_.shape == Shape::kRows
+                           ? module->NewDeclaredColumns(*schema, "the source")
+                           : module->NewToRows({end_.shape, schema}));
   end_ = Attach(end_, std::move(step));
   return {};
 }
@@ -84,7 +96,7 @@ Status Wiring::ConnectSinks(const std::vector<const Setting*>& conditions) {
     End end = end_;
     if (conditions[i] != nullptr) {
       // Messages are typed after the condition, so that each sink has the schema of its own.
-      if (end.shape == Shape::kCsv) {
+      if (end.shape != Shape::kMessages) {
         HR_ASSIGN(end, Convert(end, Shape::kRows));
       }
       HR_ASSIGN(const RowsModule* module, RowsModule::Load());

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/rows_module.h"
 #include "core/text.h"
 #include "rows/columns/columns.h"
 #include "rows/formats/row_reader.h"
@@ -62,12 +63,7 @@ Result<BatchPtr> EmptyBatch(const SchemaPtr& schema) {
 }
 
 Result<Records> Subset(const Records& records, const std::vector<uint32_t>& rows) {
-  if (!records.rows) {
-    Records kept = records;
-    kept.messages.slices.clear();
-    for (const uint32_t row : rows) kept.messages.slices.push_back(records.messages.slices[row]);
-    return kept;
-  }
+  if (!records.rows) return Pick(records, rows);
   if (std::ranges::equal(rows, std::views::iota(size_t{0}, records.size()))) return records;
   const arrow::UInt32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows));
   HR_ASSIGN(const arrow::Datum taken,

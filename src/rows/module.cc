@@ -3,6 +3,7 @@
 
 #include "core/rows_module.h"
 #include "rows/builtins/builtins.h"
+#include "rows/code/code.h"
 #include "rows/columns/columns.h"
 #include "rows/formats/formats.h"
 #include "rows/sql/sql.h"
@@ -46,6 +47,15 @@ class Module final : public RowsModule {
 
   std::unique_ptr<Step> NewToMessages() const override { return NewToMessagesStep(); }
 
+  std::unique_ptr<Step> NewSteadySchema(const std::string& owner) const override {
+    return NewSteadySchemaStep(owner);
+  }
+
+  Result<std::unique_ptr<Step>> NewCodeOnRows(std::shared_ptr<Code> code,
+                                              const Options& options) const override {
+    return NewCodeOnRowsStep(std::move(code), options);
+  }
+
   Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns,
                                                    const std::string& owner) const override {
     HR_ASSIGN(SchemaPtr declared, LoadSchema(columns));
@@ -64,6 +74,23 @@ class Module final : public RowsModule {
   Result<std::shared_ptr<const Rows>> ReviveRows(const Messages& texts,
                                                  const std::string& layout) const override {
     return headrace::ReviveRows(texts, layout);
+  }
+
+  Status PackRows(const Rows& rows, ParcelWriter& parcel) const override {
+    return PackBatch(*rows.batch(), parcel);
+  }
+
+  Result<std::shared_ptr<const Rows>> UnpackRows(const Json& schema, const File& parcel,
+                                                 const Section& frame,
+                                                 const Rows* input) const override {
+    HR_ASSIGN(BatchPtr batch, UnpackBatch(schema, parcel, frame,
+                                          input == nullptr ? nullptr : input->batch().get()));
+    return ToRecords(std::move(batch)).rows;
+  }
+
+  Result<Records> PickRows(const Records& records,
+                           const std::vector<uint32_t>& rows) const override {
+    return Subset(records, rows);
   }
 
   std::string DescribeSchema(const Rows& rows) const override {

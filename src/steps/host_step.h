@@ -3,41 +3,35 @@
 #include <array>
 #include <memory>
 
-#include "core/json.h"
-#include "core/options.h"
 #include "core/step.h"
+#include "steps/code.h"
 
 namespace headrace {
 
-/// The options that user code has in every language.
-inline constexpr auto kHostOptions = std::to_array<Option>({
-    {.name = "path",
-     .type = OptionType::kPath,
-     .help = "The code: a file, or a glob of files that are loaded in the order of their names.",
-     .required = true},
-    {.name = "function",
-     .type = OptionType::kText,
-     .help = "The function to call, unless there is one obvious choice."},
-    {.name = "properties",
-     .type = OptionType::kTextMap,
-     .help = "Names and values that the code can read."},
-    {.name = "timeout",
-     .type = OptionType::kDuration,
-     .help = "The time that one record may take.",
-     .default_value = "5s"},
-    {.name = "load_timeout",
-     .type = OptionType::kDuration,
-     .help = "The time that the code may take to load.",
-     .default_value = "10s"},
-    {.name = "memory_limit",
-     .type = OptionType::kSize,
-     .help = "The memory that each of the code's processes may use.",
-     .default_value = "1GiB"},
-    {.name = "retries",
-     .type = OptionType::kCount,
-     .help = "How often a record is tried again when the code throws `Retry`.",
-     .default_value = "5"},
+/// What a step has beside kHostOptions if its language can take rows.
+inline constexpr auto kRowsOptions = std::to_array<Option>({
+    {.name = "rowwise",
+     .type = OptionType::kBoolean,
+     .help = "Declares that code on rows treats each alone. It then gets them a batch at a time, "
+             "in parallel, and a bad row is a dead letter.",
+     .default_value = "false"},
+    {.name = "per_commit",
+     .type = OptionType::kBoolean,
+     .help = "Lets code on all the rows feed a keyed table, although each run sees only the new "
+             "input.",
+     .default_value = "false"},
+    {.name = "inputs",
+     .type = OptionType::kNested,
+     .help = "For code on rows, more of them by name: each is a path, or the options of a source."},
 });
+
+inline constexpr auto kRowsStepOptions = WithDefault(
+    WithDefault(JoinOptions(kHostOptions, kRowsOptions), "timeout", "5s",
+                "The time that one record may take. Unless it is set, a batch of rows has 30s, and "
+                "all the rows no limit."),
+    "memory_limit", "1GiB",
+    "The memory that each of the code's processes may use. Unless it is set, code on all the rows "
+    "has half of the machine's.");
 
 struct HostLanguage {
   std::string_view program;
@@ -45,8 +39,33 @@ struct HostLanguage {
   std::string_view extensions;
 };
 
-/// A step that runs user code in host processes. It loads the code in a first host before
-/// returning. `settings` go to each host, beside those of kHostOptions.
+/// The files that the `path` option names, as a list of {path, source}.
+Result<Json> ReadScripts(std::string_view extensions, const Options& options);
+
+/// What every step that runs user code in hosts has in common.
+class CodeStep : public Step {
+ public:
+  explicit CodeStep(std::shared_ptr<Code> code) : code_(std::move(code)) {}
+
+  const std::string& name() const final { return code_->name(); }
+  const std::string& version() const final { return code_->version(); }
+  std::vector<std::string> Describe() const override {
+    return code_->loaded().value("description", std::vector<std::string>());
+  }
+  bool has_effects() const final { return code_->setup().program.is_open; }
+  void ForgetGlobals() final { code_->ForgetGlobals(); }
+
+ protected:
+  const std::shared_ptr<Code>& code() const { return code_; }
+
+ private:
+  std::shared_ptr<Code> code_;
+};
+
+/// Loads the code in a first host, which says which it takes. `options` have kRowsStepOptions.
+Result<std::unique_ptr<Step>> NewRecordsOrRowsStep(CodeSetup setup, const Options& options);
+
+/// Loads scripts that take records. `settings` go to each host, beside those of kHostOptions.
 Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options,
                                           Json settings);
 

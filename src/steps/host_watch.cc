@@ -1,6 +1,7 @@
 #include "steps/host_watch.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/json.h"
 #include "core/log.h"
@@ -15,8 +16,15 @@ using Kind = HostReply::Kind;
 /// A runtime enforces the limit itself where it can. This catches what it does not count.
 constexpr uint64_t kRuntimeAllowance = uint64_t{128} << 20;
 
-HostReply Lose(std::unique_ptr<HostProcess>& host, Kind suspected) {
-  HostProcess::Ending ending = std::exchange(host, nullptr)->Stop();
+void LogPrinted(HostProcess& host, const HostWatch& watch, bool is_done) {
+  for (const std::string& line : host.TakePrinted(is_done)) {
+    if (!watch.log_name.empty()) Log("[{}] {}", watch.log_name, line);
+  }
+}
+
+HostReply Lose(std::unique_ptr<HostProcess>& host, const HostWatch& watch, Kind suspected) {
+  HostProcess::Ending ending = host->Stop();
+  LogPrinted(*std::exchange(host, nullptr), watch, /*is_done=*/true);
   return {ending.out_of_memory ? Kind::kOutOfMemory : suspected, std::move(ending.description)};
 }
 
@@ -31,15 +39,17 @@ Result<HostReply> AwaitHost(std::unique_ptr<HostProcess>& host, const HostWatch&
   // Time is counted in ticks that we were awake for, so neither a suspended machine nor a log
   // that is slow to drain is held against the record.
   Clock::duration waited{};
-  Clock::duration on_row{};
+  Clock::duration own_time{};
+  Clock::duration& on_row = watch.time_so_far == nullptr ? own_time : *watch.time_so_far;
   uint32_t row = watch.row_in_hand();
   for (;;) {
     const Clock::time_point start = Clock::now();
-    const bool has_message = host->socket().WaitReadable(static_cast<int>(kWatchTick.count()));
+    const bool has_message = host->Wait(kWatchTick);
+    LogPrinted(*host, watch, /*is_done=*/has_message);
     Result<protocol::Message> message = has_message
                                             ? protocol::Receive(host->socket())
                                             : Result<protocol::Message>(protocol::Message{});
-    if (!message.ok()) return Lose(host, Kind::kCrashed);
+    if (!message.ok()) return Lose(host, watch, Kind::kCrashed);
     if (has_message && message->type == Type::kRefused) return ParseHostError(message->payload);
     if (has_message && message->type != Type::kLog)
       return HostReply{Kind::kAnswered, std::move(message->payload)};
@@ -52,25 +62,39 @@ Result<HostReply> AwaitHost(std::unique_ptr<HostProcess>& host, const HostWatch&
     waited = {};
     if (on_row > watch.time_limit) {
       // The host may have moved on between our look and the kill.
-      HostReply reply = Lose(host, Kind::kTimedOut);
+      HostReply reply = Lose(host, watch, Kind::kTimedOut);
       if (row != watch.row_in_hand()) reply.kind = Kind::kCrashed;
       return reply;
     }
     if (host->PrivateMemory() > watch.memory_limit + kRuntimeAllowance)
-      return Lose(host, Kind::kOutOfMemory);
+      return Lose(host, watch, Kind::kOutOfMemory);
+    HR_TRY(pulse());
+    if (watch.time_so_far != nullptr) return HostReply{Kind::kBusy};
+  }
+}
+
+Status WaitToRetry(uint64_t retries_so_far, const Pulse& pulse) {
+  using std::chrono::milliseconds;
+  constexpr milliseconds kFirstWait(100);
+  constexpr milliseconds kLongestWait(10'000);
+  milliseconds left =
+      std::min(kFirstWait * (1 << std::min<uint64_t>(retries_so_far, 16)), kLongestWait);
+  for (; left.count() > 0; left -= kWatchTick) {
+    std::this_thread::sleep_for(kWatchTick);
     HR_TRY(pulse());
   }
+  return {};
 }
 
 Error ExplainSilence(const HostReply& reply, const HostWatch& watch, std::string_view when) {
   if (reply.kind == Kind::kTimedOut) {
     return Failed("the code ran past its time limit of {} s {}",
                   std::chrono::duration<double>(watch.time_limit).count(), when)
-        .Hint("look for an endless loop, or raise the step's `{}`", watch.time_option);
+        .Hint("look for an endless loop, or raise its `{}`", watch.time_option);
   }
   if (reply.kind == Kind::kOutOfMemory) {
     return Failed("the code ran past its memory limit of {} MiB {}", watch.memory_limit >> 20, when)
-        .Hint("look for something that grows without end, or raise the step's `memory_limit`");
+        .Hint("look for something that grows without end, or raise its `memory_limit`");
   }
   return Failed("the code's process crashed {}: {}", when, reply.text);
 }

@@ -22,22 +22,27 @@ struct HostWatch {
   std::string_view log_name{};
   /// The time limit starts afresh whenever this changes.
   std::function<uint32_t()> row_in_hand = [] { return 0; };
+  /// If it is set, a wait ends in kBusy after a tick, and this adds up the time of such waits.
+  std::chrono::steady_clock::duration* time_so_far = nullptr;
 };
 
 /// A host's answer, or why there was none.
 struct HostReply {
-  enum class Kind : uint8_t { kAnswered, kTimedOut, kOutOfMemory, kCrashed };
+  enum class Kind : uint8_t { kAnswered, kBusy, kTimedOut, kOutOfMemory, kCrashed };
 
   Kind kind;
   std::string text{};  ///< The answer's payload, or how the host crashed.
 };
 
-/// Leaves `host` null if the reply is no answer. Fails if the host refuses, or `pulse` fails.
+/// Leaves `host` null if it had to be stopped. Fails if the host refuses, or `pulse` fails.
 Result<HostReply> AwaitHost(std::unique_ptr<HostProcess>& host, const HostWatch& watch,
                             const Pulse& pulse);
 
 /// For a reply that is no answer. `when` is such as "on this record".
 Error ExplainSilence(const HostReply& reply, const HostWatch& watch, std::string_view when);
+
+/// Sleeps before another try: 0.1 s before the first, twice that before the next, up to 10 s.
+Status WaitToRetry(uint64_t retries_so_far, const Pulse& pulse);
 
 Error ParseHostError(std::string_view json);
 

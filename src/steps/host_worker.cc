@@ -1,7 +1,6 @@
 #include "steps/host_worker.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "core/log.h"
 #include "steps/host_watch.h"
@@ -11,33 +10,12 @@ namespace {
 
 using protocol::Entry;
 using protocol::Type;
-using std::chrono::milliseconds;
-
-constexpr milliseconds kFirstRetryWait(100);
-constexpr milliseconds kLongestRetryWait(10'000);
-
-Status Wait(milliseconds time, const Pulse& pulse) {
-  for (; time.count() > 0; time -= kWatchTick) {
-    std::this_thread::sleep_for(kWatchTick);
-    HR_TRY(pulse());
-  }
-  return {};
-}
 
 }  // namespace
 
-Result<Json> HostWorker::Load(bool show_logs) {
-  HR_ASSIGN(host_, HostProcess::Start(setup_->program));
-  is_used_ = false;
-  // If the host has died already, AwaitHost says how.
-  std::ignore = protocol::Send(host_->socket(), Type::kLoad, Dump(setup_->settings));
-  const HostWatch watch{setup_->load_timeout, "load_timeout", setup_->memory_limit,
-                        show_logs ? std::string_view(setup_->name) : ""};
-  HR_ASSIGN(const HostReply reply, AwaitHost(host_, watch, [] { return Status(); }));
-  if (reply.kind == HostReply::Kind::kAnswered) return Json::parse(reply.text, nullptr, false);
-  Error error = ExplainSilence(reply, watch, "while loading");
-  if (reply.kind != HostReply::Kind::kCrashed) error.kind = Error::Kind::kUsage;
-  return std::move(error).At({setup_->name});
+void HostWorker::SetOrigins(const std::string& split_name, std::span<const Origin> origins) {
+  provenance_.assign(reinterpret_cast<const char*>(origins.data()), origins.size_bytes());
+  provenance_ += split_name;
 }
 
 Status HostWorker::Process(const Records& records, StepOutput& output, const Pulse& pulse) {
@@ -55,45 +33,42 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
   output.records.messages.slices.reserve(rows);
   output.parents.reserve(rows);
 
-  const HostWatch watch{setup_->timeout, "timeout", setup_->memory_limit, setup_->name,
-                        [&] { return control.row.load(); }};
+  HostWatch watch = code_->Watch();
+  watch.row_in_hand = [&] { return control.row.load(); };
   uint32_t troubled_row = rows;
   uint64_t retries = 0;
   bool had_fresh_host = false;
   while (output.done < rows) {
-    if (!host_) HR_TRY(Load(/*show_logs=*/false));
+    HR_TRY(host_.Ready());
     const uint32_t first = control.row = output.done;
     // If the host has died, AwaitHost says how.
     std::ignore = SendRun(input, output);
-    const Result<HostReply> reply = AwaitHost(host_, watch, pulse);
-    if (!reply.ok()) host_.reset();
-    HR_TRY(reply);
+    HR_ASSIGN(const HostReply reply, host_.Await(watch, pulse));
     std::optional<Error> failure;
     HR_TRY(Collect(rows, output, failure));
-    is_used_ = is_used_ || output.done > first;
+    const bool was_used = is_used_ || output.done > first;
+    is_used_ = was_used && reply.kind == HostReply::Kind::kAnswered;
     if (output.done == rows) break;
 
     if (std::exchange(troubled_row, output.done) != output.done) {
       retries = 0;
       had_fresh_host = false;
     }
-    if (reply->kind == HostReply::Kind::kAnswered) {
-      if (!failure) return Failed("the host of {} stopped in the middle of a batch", setup_->name);
-      if (retries < setup_->retries) {
-        HR_TRY(Wait(
-            std::min(kFirstRetryWait * (1 << std::min<uint64_t>(retries++, 16)), kLongestRetryWait),
-            pulse));
+    if (reply.kind == HostReply::Kind::kAnswered) {
+      if (!failure) return Failed("the host of {} stopped in the middle of a batch", code_->name());
+      if (retries < code_->setup().retries) {
+        HR_TRY(WaitToRetry(retries++, pulse));
         continue;
       }
       failure->message += fmt::format(" (tried {} times)", retries + 1);
     } else {
-      if (setup_->serial)
-        Log("warning: {} is restarting, and its globals start afresh", setup_->name);
+      if (code_->Says("serial"))
+        Log("warning: {} is restarting, and its globals start afresh", code_->name());
       // A kill from outside, or memory that earlier records used up, is not this record's fault.
-      const bool may_be_innocent = reply->kind == HostReply::Kind::kCrashed ||
-                                   (reply->kind == HostReply::Kind::kOutOfMemory && is_used_);
+      const bool may_be_innocent = reply.kind == HostReply::Kind::kCrashed ||
+                                   (reply.kind == HostReply::Kind::kOutOfMemory && was_used);
       if (may_be_innocent && !std::exchange(had_fresh_host, true)) continue;
-      failure = ExplainSilence(*reply, watch, "on this record");
+      failure = ExplainSilence(reply, watch, "on this record");
     }
     output.failures.push_back({output.done++, std::move(*failure)});
     HR_TRY(pulse());
@@ -102,12 +77,13 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
 }
 
 Status HostWorker::SendRun(const Messages& input, const StepOutput& output) {
-  HR_TRY(host_->Share(*input.buffer));
-  HR_TRY(host_->Share(*output.records.messages.buffer));
-  HR_TRY(host_->Share(*control_));
+  HR_TRY(host_.process().Share(*input.buffer));
+  HR_TRY(host_.process().Share(*output.records.messages.buffer));
+  HR_TRY(host_.process().Share(*control_));
   const protocol::Run run{input.buffer->id(), output.records.messages.buffer->id(), control_->id(),
                           static_cast<uint32_t>(input.size())};
-  return protocol::Send(host_->socket(), Type::kRun, protocol::BytesOf(run));
+  return protocol::Send(host_.process().socket(), Type::kRun,
+                        std::string(protocol::BytesOf(run)) + provenance_);
 }
 
 /// Takes the entries of finished rows, and forgets the others. The host is idle or dead.
@@ -118,7 +94,7 @@ Status HostWorker::Collect(uint32_t rows, StepOutput& output, std::optional<Erro
   HR_ASSIGN(const size_t control_bytes, control_->Refresh());
   HR_ASSIGN(const size_t data_bytes, output.records.messages.buffer->Refresh());
   const auto damaged = [&] {
-    return Failed("the host of {} has damaged its shared memory", setup_->name);
+    return Failed("the host of {} has damaged its shared memory", code_->name());
   };
   if (done > rows || done < output.done || protocol::ControlBytes(rows, count) > control_bytes)
     return damaged();

@@ -5,5 +5,11 @@
 namespace headrace {
 
 Component<Step> JavaScriptStepComponent();
+Component<Step> CppStepComponent();
+
+Component<Step> PythonStepComponent();
+Component<Source> PythonSourceComponent();
+Component<Parser> PythonParserComponent();
+Component<Hook> PythonHookComponent();
 
 }  // namespace headrace

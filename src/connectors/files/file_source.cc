@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <deque>
+#include <ranges>
 #include <set>
 
 #include "connectors/files/csv_options.h"
 #include "connectors/files/file_opener.h"
 #include "connectors/files/files.h"
+#include "connectors/files/parsed_reader.h"
 #include "connectors/files/recognition.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -39,6 +42,11 @@ constexpr auto kCommonOptions = std::to_array<Option>({
              "read: stop, read all of it again, or leave it out.",
      .default_value = "stop",
      .choices = "stop|reread|skip"},
+    {.name = "latest",
+     .type = OptionType::kChoice,
+     .help = "Reads only one of the files: the last in the order of their names, or the one that "
+             "was modified last.",
+     .choices = "name|modified"},
     {.name = "schema",
      .type = OptionType::kNested,
      .help = "The columns and their types, or the path of a schema file: ours, Avro's or "
@@ -49,12 +57,20 @@ constexpr auto kOptions = JoinOptions(kCommonOptions, kCsvSourceOptions);
 /// Few enough that a later edit of the file rarely changes its split, and with it the identity
 /// of its dead letters.
 constexpr size_t kIdentifyingBytes = 32;
+constexpr std::chrono::milliseconds kTimeBeforeMoreParsers(500);
 
 class FileSource final : public Source {
  public:
   FileSource(Options options, CsvOptions csv)
       : options_(std::move(options)), opener_(options_.Text("encoding"), std::move(csv)) {
     if (options_.Has("format")) format_ = FormatNamed(options_.Text("format"));
+  }
+
+  Status UseParser(std::shared_ptr<Parser> parser) override {
+    if (format_) return BadUsage("give either `format` or `parse`").At(options_.PlaceOf("format"));
+    format_ = Format::kCustom;
+    parser_ = std::move(parser);
+    return {};
   }
 
   Status Check(const std::vector<LocalOutput>& outputs) override {
@@ -76,6 +92,7 @@ class FileSource final : public Source {
     if (!listing.ok()) return Error(listing.error()).At(options_.PlaceOf("path"));
     if (!std::exchange(is_checked_, true)) std::ranges::for_each(listing->notes, LogLine);
     files_ = std::move(listing->files);
+    if (options_.Has("latest")) HR_TRY(KeepLatest());
     if (!files_.empty()) shape_ = ShapeOf(files_.front().format);
     return {};
   }
@@ -96,6 +113,8 @@ class FileSource final : public Source {
   Status Open(const SourceStart& start) override {
     resumable_ = start.resumable;
     quiet_ = start.quiet;
+    may_reopen_ = start.may_reopen;
+    threads_ = start.threads;
     if (is_stream_) return OpenStream(start.may_reopen);
     // A glob that has matched before may be watching a drop folder, which is now empty.
     if (start.furthest.empty()) HR_TRY(RequireInput());
@@ -111,12 +130,13 @@ class FileSource final : public Source {
       if (waiting_.empty()) return std::nullopt;
       HR_TRY(OpenNext());
     }
+    HR_TRY(ParseAhead());
     Batch batch{.split = split_, .split_name = reader_->file().name()};
     HR_TRY(reader_->Read(max_records, batch));
     if (!quiet_) Report(batch);
     batch.source_bytes = reader_->bytes_read() - bytes_counted_;
     bytes_counted_ += batch.source_bytes;
-    if (total_bytes_) batch.end = CurrentPosition();
+    if (total_bytes_ && reader_->has_bookmark()) batch.end = CurrentPosition();
     if (reader_->finished()) reader_.reset();
     return std::optional(std::move(batch));
   }
@@ -128,6 +148,9 @@ class FileSource final : public Source {
     InputFile file;
     std::string split;  ///< Empty for a new file.
     Bookmark from{};
+    // Once it has been opened:
+    std::string stamp{};
+    std::unique_ptr<BatchReader> reader{};
   };
 
   Format FormatByName(const fs::path& path) const {
@@ -136,7 +159,41 @@ class FileSource final : public Source {
 
   Result<std::unique_ptr<BatchReader>> OpenReader(const InputFile& input) {
     HR_ASSIGN(File file, opener_.archives().OpenFile(input.path));
+    if (parser_) return NewParsedReader(std::move(file), input.path, *parser_, may_reopen_);
     return opener_.Open(std::move(file), input.format, resumable_, input.partition);
+  }
+
+  Status OpenOnce(Waiting& next) {
+    if (next.reader) return {};
+    // Taken first, so that a change from here on shows next time.
+    next.stamp = StampOf(next.file);
+    HR_ASSIGN(next.reader, OpenReader(next.file));
+    return {};
+  }
+
+  /// Has more hosts parse the next files, once the run is long enough to repay starting them.
+  Status ParseAhead() {
+    if (!parser_ || std::chrono::steady_clock::now() - made_ < kTimeBeforeMoreParsers) return {};
+    HR_TRY(reader_->ReadAhead());
+    for (Waiting& next : waiting_ | std::views::take(threads_ - 1)) {
+      if (next.from.offset > 0) continue;
+      HR_TRY(OpenOnce(next));
+      HR_TRY(next.reader->ReadAhead());
+    }
+    return {};
+  }
+
+  Status KeepLatest() {
+    const bool by_time = options_.Text("latest") == "modified";
+    if (by_time && IsRemote(options_.Text("path")))
+      return BadUsage("in a bucket, `latest` can only be `name`").At(options_.PlaceOf("latest"));
+    const auto order = [&](const InputFile& file) {
+      std::error_code ignored;
+      return std::pair(by_time ? fs::last_write_time(file.path, ignored) : fs::file_time_type(),
+                       file.path.native());
+    };
+    if (!files_.empty()) files_ = {*std::ranges::max_element(files_, {}, order)};
+    return {};
   }
 
   /// A pipe is gone by the next run, so each run's is a split of its own with no position.
@@ -148,7 +205,7 @@ class FileSource final : public Source {
       HR_ASSIGN(input, options_.Text("path") == "-"
                            ? File::Duplicate(STDIN_FILENO, "standard input")
                            : File::Open(options_.Path("path"), O_RDONLY));
-      if (may_reopen || IsBinary(format)) {
+      if (may_reopen || IsBinary(format) || parser_) {
         HR_ASSIGN(kept_stream_, KeepStream(input));
       }
     } else if (!kept_stream_.is_open()) {
@@ -162,7 +219,8 @@ class FileSource final : public Source {
       HR_ASSIGN(input, Rewound(kept_stream_));
     }
     bytes_counted_ = 0;
-    HR_ASSIGN(reader_, opener_.Open(std::move(input), format, false));
+    HR_ASSIGN(reader_, parser_ ? NewParsedReader(std::move(input), "", *parser_, may_reopen)
+                               : opener_.Open(std::move(input), format, false));
     return {};
   }
 
@@ -229,11 +287,11 @@ class FileSource final : public Source {
   }
 
   Status OpenNext() {
-    const Waiting next = std::move(waiting_.front());
+    Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
-    // Taken first, so that a change from here on shows next time.
-    stamp_ = StampOf(next.file);
-    HR_ASSIGN(reader_, OpenReader(next.file));
+    HR_TRY(OpenOnce(next));
+    stamp_ = next.stamp;
+    reader_ = std::move(next.reader);
     HR_ASSIGN(head_, reader_->Head());
     is_resuming_ = next.from.offset > 0;
     path_ = next.file.path;
@@ -264,6 +322,8 @@ class FileSource final : public Source {
 
   Options options_;
   FileOpener opener_;
+  std::shared_ptr<Parser> parser_;
+  std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
   std::optional<Format> format_;
   Shape shape_ = Shape::kMessages;
   bool is_stream_ = false;
@@ -273,6 +333,8 @@ class FileSource final : public Source {
   bool is_checked_ = false;
   bool quiet_ = false;
   bool resumable_ = false;
+  bool may_reopen_ = false;
+  size_t threads_ = 1;
   std::optional<uint64_t> total_bytes_;  ///< Absent for a pipe.
   std::deque<Waiting> waiting_;
   std::set<std::string> taken_splits_;

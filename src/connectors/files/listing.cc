@@ -23,10 +23,11 @@ std::vector<std::string_view> NamesIn(const fs::path& path) {
   return names;
 }
 
-/// Editors, macOS, Spark and we ourselves keep files that are not data under such names.
+/// Editors, Excel, macOS, Spark and we ourselves keep files that are not data under such names.
 bool IsHidden(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with('.') || (name.starts_with('_') && !IsPartition(name));
+  return name.starts_with('.') || name.starts_with("~$") ||
+         (name.starts_with('_') && !IsPartition(name));
 }
 
 Status ListFolder(const fs::path& folder, std::vector<fs::path>& files) {
@@ -77,7 +78,7 @@ class Lister {
       return {};
     }
     const std::string tag = object != nullptr ? object->tag : "";
-    if (IsArchive(real)) return AddMembers(real, "", tag);
+    if (IsArchive(real) && format_ != Format::kCustom) return AddMembers(real, "", tag);
     std::error_code ignored;
     const uint64_t size = object != nullptr ? object->size : fs::file_size(real, ignored);
     return Add(
@@ -167,6 +168,7 @@ class Lister {
 }  // namespace
 
 Shape ShapeOf(Format format) {
+  if (format == Format::kCustom) return Shape::kMixed;
   return IsBinary(format) ? Shape::kRows : IsCsv(format) ? Shape::kCsv : Shape::kMessages;
 }
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "hosts/arrow_frames.h"
 #include "hosts/sql/handles.h"
+#include "parcels/arrow_frames.h"
 
 namespace headrace::sql {
 

@@ -4,7 +4,9 @@
 
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <mutex>
+#include <thread>
 
 #include "core/limits.h"
 #include "core/text.h"
@@ -223,7 +225,10 @@ class ToMessagesStep final : public Step, public TypeHints {
 
   TypePtr RowType() const override {
     const std::scoped_lock lock(mutex_);
-    return last_schema_ ? arrow::struct_(last_schema_->fields()) : nullptr;
+    // After a set-wide step, the lane may be one that has not been here.
+    const auto own = in_hand_.find(std::this_thread::get_id());
+    const SchemaPtr& schema = own == in_hand_.end() ? last_schema_ : own->second;
+    return schema ? arrow::struct_(schema->fields()) : nullptr;
   }
 
  private:
@@ -232,6 +237,11 @@ class ToMessagesStep final : public Step, public TypeHints {
     explicit Worker(ToMessagesStep& step) : step_(step) {}
 
     Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
+      if (!input.rows) {
+        step_.Remember(nullptr);
+        PassAll(input, output);
+        return {};
+      }
       const arrow::RecordBatch& batch = *input.rows->batch();
       step_.Remember(batch.schema());
       Messages& messages = output.records.messages;
@@ -257,13 +267,14 @@ class ToMessagesStep final : public Step, public TypeHints {
 
   void Remember(SchemaPtr schema) {
     const std::scoped_lock lock(mutex_);
-    last_schema_ = std::move(schema);
+    in_hand_[std::this_thread::get_id()] = last_schema_ = std::move(schema);
   }
 
   std::string name_ = "to JSON";
   std::string version_;
   mutable std::mutex mutex_;
   SchemaPtr last_schema_;
+  std::map<std::thread::id, SchemaPtr> in_hand_;
 };
 
 }  // namespace

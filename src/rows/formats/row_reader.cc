@@ -4,7 +4,6 @@
 #include <arrow/io/file.h>
 #include <arrow/util/byte_size.h>
 #include <fcntl.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
@@ -62,7 +61,7 @@ class RowReader final : public BatchReader {
     // Only Avro can grow and stay valid.
     const bool has_grown = format_ == Format::kAvro && bookmark.offset < size();
     if (bookmark.offset != size() && !has_grown) return false;
-    HR_ASSIGN(const std::string hash, Hash(bookmark.offset));
+    HR_ASSIGN(const std::string hash, HashFile(file_, bookmark.offset));
     if (!has_grown) bookmark_.hash = hash;
     bookmark_.records = bookmark.records;
     return hash == bookmark.hash;
@@ -90,25 +89,9 @@ class RowReader final : public BatchReader {
  private:
   uint64_t size() const { return bookmark_.offset; }
 
-  Result<std::string> Hash(uint64_t bytes) const {
-    const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
-                                                                         XXH3_freeState);
-    XXH3_128bits_reset(state.get());
-    std::string buffer(std::min<uint64_t>(bytes, kBatchBytes), '\0');
-    for (uint64_t offset = 0; offset < bytes;) {
-      const size_t wanted = std::min<uint64_t>(buffer.size(), bytes - offset);
-      HR_ASSIGN(const size_t count, file_.ReadAt(std::span(buffer).first(wanted), offset));
-      if (count == 0) return Failed("{} changed during the run", file_.name());
-      XXH3_128bits_update(state.get(), buffer.data(), count);
-      offset += count;
-    }
-    const XXH128_hash_t digest = XXH3_128bits_digest(state.get());
-    return fmt::format("{:016x}{:016x}", digest.high64, digest.low64);
-  }
-
   Status Start() {
     if (resumable_ && bookmark_.hash.empty()) {
-      HR_ASSIGN(bookmark_.hash, Hash(size()));
+      HR_ASSIGN(bookmark_.hash, HashFile(file_, size()));
     }
     HR_ASSIGN(stream_, OpenStream(file_, format_));
     // Columns that were not there when the file was included must not be dropped.

@@ -7,7 +7,7 @@
 #include "rows/sql/analysis.h"
 #include "rows/sql/query_text.h"
 #include "rows/sql/session.h"
-#include "rows/sql/side_input.h"
+#include "rows/sql/side_table.h"
 
 namespace headrace::sql {
 
@@ -19,7 +19,7 @@ struct QuerySetup {
   /// For a query that is not row-wise, which has no time limit unless the user sets one.
   std::optional<std::chrono::milliseconds> set_timeout{};
   std::optional<bool> declared_rowwise{};
-  std::vector<std::unique_ptr<SideInput>> inputs{};
+  std::vector<std::unique_ptr<SideTable>> inputs{};
   /// Made of a built-in step's expressions, in which `src` can only be a column.
   bool is_of_expressions = false;
 };

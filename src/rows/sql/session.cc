@@ -87,7 +87,7 @@ Result<std::unique_ptr<Session>> Session::Start(const Limits& limits) {
   }
   HR_ASSIGN(session->input_, SharedBuffer::Acquire());
   HR_ASSIGN(session->output_, SharedBuffer::Acquire());
-  HR_ASSIGN(session->host_, HostProcess::Start("headrace-sql"));
+  HR_ASSIGN(session->host_, HostProcess::Start(HostProgram::Installed("headrace-sql")));
   const Json settings{{"memory_limit", limits.memory},
                       {"threads", limits.is_large ? arrow::GetCpuThreadPoolCapacity() : 1},
                       {"spill", session->spill_}};

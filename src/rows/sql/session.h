@@ -6,8 +6,8 @@
 #include <span>
 
 #include "core/json.h"
-#include "hosts/arrow_frames.h"
 #include "hosts/host_process.h"
+#include "parcels/arrow_frames.h"
 #include "rows/arrow_rows.h"
 #include "rows/sql/names.h"
 

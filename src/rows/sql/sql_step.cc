@@ -16,7 +16,7 @@ constexpr auto kOptions = std::to_array<Option>({
      .help = "Instead of `query`, a file that holds one."},
     {.name = "inputs",
      .type = OptionType::kNested,
-     .help = "More tables by name: each is a path, or the options of a file source."},
+     .help = "More tables by name: each is a path, or the options of a source."},
     {.name = "rowwise",
      .type = OptionType::kBoolean,
      .help = "Declares whether the query treats each row alone. By default it does only if that "
@@ -74,16 +74,9 @@ Result<std::unique_ptr<Step>> Make(const Options& options) {
   }
   if (options.Has("timeout")) setup.set_timeout = options.Duration("timeout");
   if (options.Has("rowwise")) setup.declared_rowwise = options.Boolean("rowwise");
-  if (options.Has("inputs") && options.Nested("inputs").form != Setting::Form::kMap) {
-    return BadUsage("`inputs` must be a map")
-        .At(options.PlaceOf("inputs"))
-        .Hint("such as {{rates: rates.csv}}");
-  }
-  for (const Setting& input : options.Nested("inputs").children) {
-    if (Lowercase(input.key) == sql::kSourceTable)
-      return BadUsage("an input cannot be called `src`").At(input.place);
-    HR_ASSIGN(setup.inputs.emplace_back(), sql::SideInput::Open(input));
-  }
+  HR_ASSIGN(auto inputs, OpenSideInputs(options));
+  for (auto& input : inputs)
+    setup.inputs.push_back(std::make_unique<sql::SideTable>(std::move(input)));
   const std::string version = Fingerprint(setup.script).substr(0, 12);
   HR_ASSIGN(auto query, sql::Query::Load(std::move(setup)));
   return std::make_unique<SqlStep>(

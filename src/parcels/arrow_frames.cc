@@ -1,4 +1,4 @@
-#include "hosts/arrow_frames.h"
+#include "parcels/arrow_frames.h"
 
 #include <algorithm>
 #include <cstring>
@@ -27,6 +27,25 @@ struct Layout {
   size_t width = 1;
 };
 
+/// The format in which a frame holds a column.
+std::string_view InFrames(std::string_view format) {
+  if (format == "U" || format == "vu") return "u";
+  if (format == "Z" || format == "vz") return "z";
+  return format == "+L" ? "+l" : format;
+}
+
+/// One value of a string view or binary view array.
+struct View {
+  int32_t size;
+  /// A short value starts here.
+  int32_t prefix;
+  int32_t buffer;
+  int32_t offset;
+};
+constexpr int32_t kInlineBytes = 12;
+
+Error TooLarge() { return Failed("16,384 rows of one column hold more than 2 GiB"); }
+
 Result<Layout> LayoutOf(std::string_view format) {
   using enum Layout::Kind;
   const auto is = [&](std::initializer_list<std::string_view> starts) {
@@ -49,7 +68,7 @@ Result<Layout> LayoutOf(std::string_view format) {
   if (is({"i", "I", "f", "tdD", "tts", "ttm", "tiM"})) return Layout{kFixed, 4};
   if (is({"l", "L", "g", "tdm", "ttu", "ttn", "ts", "tD", "tiD"})) return Layout{kFixed, 8};
   if (is({"tin"})) return Layout{kFixed, 16};
-  return Failed("a column of Arrow's type `{}` cannot be passed to a host", format);
+  return Failed("a column of Arrow's type `{}` cannot be passed between processes", format);
 }
 
 class FrameWriter {
@@ -64,7 +83,8 @@ class FrameWriter {
   Status WriteNode(const ArrowSchema& schema, const ArrowArray& array, int64_t start,
                    int64_t length) {
     using enum Layout::Kind;
-    HR_ASSIGN(const Layout layout, LayoutOf(schema.format));
+    const std::string_view format = schema.format;
+    HR_ASSIGN(const Layout layout, LayoutOf(InFrames(format)));
     start += array.offset;
     const NodeHeader header{
         length, layout.kind != kNull && array.null_count != 0 && array.buffers[0] != nullptr};
@@ -72,11 +92,15 @@ class FrameWriter {
     if (header.has_validity) HR_TRY(CopyBits(array.buffers[0], start, length));
 
     if (layout.kind == kBits) return CopyBits(array.buffers[1], start, length);
+    if (format.starts_with('v')) return CopyViews(array, header.has_validity, start, length);
     if (layout.kind == kBytes || layout.kind == kList) {
-      HR_TRY(CopyOffsets(static_cast<const int32_t*>(array.buffers[1]), start, length));
+      HR_TRY(format == InFrames(format) ? CopyOffsets<int32_t>(array.buffers[1], start, length)
+                                        : CopyOffsets<int64_t>(array.buffers[1], start, length));
     }
     const auto width = static_cast<int64_t>(layout.width);
-    if (layout.kind == kFixed) return Copy(array.buffers[1], start * width, length * width);
+    if (layout.kind == kFixed) HR_TRY(Copy(array.buffers[1], start * width, length * width));
+    if (schema.dictionary != nullptr)
+      return WriteNode(*schema.dictionary, *array.dictionary, 0, array.dictionary->length);
     if (layout.kind == kBytes) return Copy(array.buffers[2], start, length);
     for (int64_t i = 0; i < schema.n_children; ++i)
       HR_TRY(WriteNode(*schema.children[i], *array.children[i], start * width, length * width));
@@ -104,14 +128,43 @@ class FrameWriter {
   }
 
   /// Makes them start from zero, and turns the range of rows into the range of their values.
-  Status CopyOffsets(const int32_t* from, int64_t& start, int64_t& length) {
+  template <typename Offset>
+  Status CopyOffsets(const void* offsets, int64_t& start, int64_t& length) {
+    const auto* from = static_cast<const Offset*>(offsets);
     HR_ASSIGN(char* space, Add((length + 1) * sizeof(int32_t)));
     auto* to = reinterpret_cast<int32_t*>(space);
-    const int32_t first = length == 0 ? 0 : from[start];
+    const Offset first = length == 0 ? 0 : from[start];
+    if (length > 0 && int64_t{from[start + length]} - first > INT32_MAX) return TooLarge();
     to[0] = 0;
-    for (int64_t i = 1; i <= length; ++i) to[i] = from[start + i] - first;
+    for (int64_t i = 1; i <= length; ++i) to[i] = static_cast<int32_t>(from[start + i] - first);
     start = first;
     length = to[length];
+    return {};
+  }
+
+  Status CopyViews(const ArrowArray& array, bool has_validity, int64_t start, int64_t length) {
+    HR_ASSIGN(char* space, Add((length + 1) * sizeof(int32_t)));
+    auto* offsets = reinterpret_cast<int32_t*>(space);
+    const auto* views = static_cast<const View*>(array.buffers[1]);
+    const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
+    int64_t total = offsets[0] = 0;
+    for (int64_t i = 0, row = start; i < length; ++i, ++row) {
+      if (!has_validity || ((validity[row / 8] >> (row % 8)) & 1) != 0) total += views[row].size;
+      offsets[i + 1] = static_cast<int32_t>(total);
+    }
+    if (total > INT32_MAX) return TooLarge();
+    HR_ASSIGN(char* bytes, Add(total));
+    for (int64_t i = 0; i < length; ++i) {
+      const View& view = views[start + i];
+      if (const int32_t size = offsets[i + 1] - offsets[i]; size > kInlineBytes) {
+        std::memcpy(bytes + offsets[i],
+                    static_cast<const char*>(array.buffers[2 + view.buffer]) + view.offset, size);
+      } else {
+        // A fixed size is faster, and the buffer is padded.
+        std::memcpy(bytes + offsets[i], reinterpret_cast<const char*>(&view) + sizeof view.size,
+                    kInlineBytes);
+      }
+    }
     return {};
   }
 
@@ -124,7 +177,7 @@ Error Damaged() { return Failed("columns in shared memory are damaged"); }
 }  // namespace
 
 Json SchemaToJson(const ArrowSchema& schema) {
-  Json node{{"format", schema.dictionary == nullptr ? schema.format : "dictionary"},
+  Json node{{"format", InFrames(schema.format)},
             {"name", schema.name == nullptr ? "" : schema.name},
             {"flags", schema.flags},
             {"metadata", Json::object()},
@@ -145,6 +198,7 @@ Json SchemaToJson(const ArrowSchema& schema) {
   }
   for (int64_t i = 0; i < schema.n_children; ++i)
     node["children"].push_back(SchemaToJson(*schema.children[i]));
+  if (schema.dictionary != nullptr) node["dictionary"] = SchemaToJson(*schema.dictionary);
   return node;
 }
 
@@ -163,12 +217,14 @@ SchemaTree::SchemaTree(const Json& node) : format_(node.at("format")), name_(nod
   }
   for (const Json& child : node.at("children"))
     child_schemas_.push_back(&children_.emplace_back(std::make_unique<SchemaTree>(child))->schema_);
+  if (node.contains("dictionary")) dictionary_ = std::make_unique<SchemaTree>(node["dictionary"]);
   schema_ = {.format = format_.c_str(),
              .name = name_.c_str(),
              .metadata = metadata.empty() ? nullptr : metadata_.data(),
              .flags = node.at("flags").get<int64_t>(),
              .n_children = std::ssize(child_schemas_),
              .children = child_schemas_.data(),
+             .dictionary = dictionary_ ? &dictionary_->schema_ : nullptr,
              .release = [](ArrowSchema* released) { released->release = nullptr; }};
 }
 
@@ -238,12 +294,15 @@ Result<ArrowArray*> FrameArray::ReadNode(const ArrowSchema& schema) {
   for (int64_t i = 0; i < schema.n_children; ++i) {
     HR_ASSIGN(node.children.emplace_back(), ReadNode(*schema.children[i]));
   }
+  HR_ASSIGN(ArrowArray * dictionary, schema.dictionary == nullptr ? Result<ArrowArray*>(nullptr)
+                                                                  : ReadNode(*schema.dictionary));
   node.array = {.length = length,
                 .null_count = layout.kind == kNull ? length : (header->has_validity ? -1 : 0),
                 .n_buffers = buffers,
                 .n_children = schema.n_children,
                 .buffers = node.buffers.data(),
                 .children = node.children.data(),
+                .dictionary = dictionary,
                 .release = [](ArrowArray* released) { released->release = nullptr; }};
   return &node.array;
 }

@@ -4,7 +4,7 @@
 // and none of its libraries, so the engine and every host use the same code.
 //
 // A frame is one array: its size, then each node's length and buffers, depth first. The schema
-// travels apart, as JSON. Dictionaries, unions, views and 64-bit offsets are not supported.
+// travels apart, as JSON. Views and 64-bit offsets become plain ones; unions are not supported.
 
 #include <arrow/c/abi.h>
 
@@ -20,7 +20,7 @@
 
 namespace headrace {
 
-/// {format, name, flags, metadata: {key: value}, children: [...]}
+/// {format, name, flags, metadata: {key: value}, children: [...], dictionary}, as frames hold it.
 Json SchemaToJson(const ArrowSchema& schema);
 
 /// An ArrowSchema made from JSON. Releasing it frees nothing: this object does.
@@ -39,6 +39,7 @@ class SchemaTree {
   std::string metadata_;
   std::vector<std::unique_ptr<SchemaTree>> children_;
   std::vector<ArrowSchema*> child_schemas_;
+  std::unique_ptr<SchemaTree> dictionary_;
   ArrowSchema schema_{};
 };
 

@@ -1,0 +1,276 @@
+// The step for code that takes rows: a batch at a time if it is row-wise, or else all at once.
+
+#include <arrow/api.h>
+
+#include <mutex>
+
+#include "core/limits.h"
+#include "hosts/job.h"
+#include "parcels/parcel_records.h"
+#include "rows/code/code.h"
+#include "rows/formats/conform.h"
+#include "rows/side_input.h"
+#include "steps/host_step.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::chrono::seconds kTimeForBatch(30);
+
+using Files = std::vector<std::pair<std::string, const File*>>;
+
+/// What the step's workers share.
+class RowsCall {
+ public:
+  RowsCall(std::shared_ptr<Code> code, const Options& options,
+           std::vector<std::unique_ptr<SideInput>> inputs)
+      : code_(std::move(code)), watch_(code_->Watch()), inputs_(std::move(inputs)) {
+    const bool is_rowwise = options.Boolean("rowwise");
+    if (!options.Has("timeout")) watch_.time_limit = is_rowwise ? kTimeForBatch : kNoTimeLimit;
+    if (!options.Has("memory_limit") && !is_rowwise) watch_.memory_limit = AmpleMemory();
+  }
+
+  const std::shared_ptr<Code>& code() const { return code_; }
+
+  /// Runs the code on the first `size` bytes of `rows`, again whenever it asks for that and
+  /// `retries` remain. Its output goes to `output`, or with none stays in the host's staging file.
+  Result<JobAnswer> Run(HiredHost& host, const File& rows, uint64_t size, File* output,
+                        uint64_t retries, const Pulse& pulse) {
+    HR_TRY(ReadInputs());
+    Json request{{"do", "rows"}, {"spools", output != nullptr}, {"inputs", {{kMainInput, size}}}};
+    Files files{{fmt::format("input {}", kMainInput), &rows}};
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      request["inputs"][inputs_[i]->name()] = input_rows_[i].size();
+      files.emplace_back("input " + inputs_[i]->name(), &input_rows_[i].file());
+    }
+    if (output != nullptr) files.emplace_back("output", output);
+    bool holds_input = false;
+    for (uint64_t tried = 0;; ++tried) {
+      if (output != nullptr) {
+        HR_ASSIGN(*output, File::Temporary());
+      }
+      HR_TRY(host.Begin(request, files));
+      HR_ASSIGN(JobAnswer answer, host.AwaitJob(watch_, "on these rows", pulse));
+      answer.holds_input = holds_input = holds_input || answer.holds_input;
+      if (!answer.wants_retry || tried == retries) return answer;
+      HR_TRY(WaitToRetry(tried, pulse));
+    }
+  }
+
+ private:
+  Status ReadInputs() {
+    const std::scoped_lock lock(mutex_);
+    while (input_rows_.size() < inputs_.size()) {
+      HR_ASSIGN(File file, File::Temporary());
+      ParcelFile rows(std::move(file));
+      HR_TRY(inputs_[input_rows_.size()]->Read(
+          [&](const BatchPtr& batch) { return rows.Append(ToRecords(batch)); }));
+      input_rows_.push_back(std::move(rows));
+    }
+    return {};
+  }
+
+  std::shared_ptr<Code> code_;
+  HostWatch watch_;
+  std::vector<std::unique_ptr<SideInput>> inputs_;
+  std::mutex mutex_;  // Guards, until they have all been read:
+  std::vector<ParcelFile> input_rows_;
+};
+
+Result<SchemaPtr> UnifyOrExplain(const SchemaPtr& earlier, const SchemaPtr& later) {
+  Result<SchemaPtr> both = earlier ? Unify(earlier, later) : later;
+  if (both.ok()) return both;
+  return Failed("the frames that the code gave do not match: {}", both.error().message)
+      .Hint("cast the column in the code");
+}
+
+class BatchWorker final : public StepWorker {
+ public:
+  explicit BatchWorker(RowsCall& call) : call_(call), host_(call.code()) {}
+
+  Status Start() { return host_.Ready(); }
+
+  Status Process(const Records& input, StepOutput& output, const Pulse& pulse) override {
+    const arrow::RecordBatch& batch = *input.rows->batch();
+    parts_.clear();
+    int64_t first = 0;
+    do {
+      // More would be several frames, in which untouched columns are not recognised.
+      const int64_t count = std::min<int64_t>(kBatchRecords, batch.num_rows() - first);
+      HR_TRY(RunOrHalve(batch, first, count, call_.code()->setup().retries, output, pulse));
+      first += count;
+    } while (first < batch.num_rows());
+    if (parts_.empty()) return {};
+    HR_ASSIGN(BatchPtr joined, JoinParts());
+    output.records = ToRecords(std::move(joined));
+    return {};
+  }
+
+ private:
+  /// Halves a range on which the code fails, until the rows at fault are alone.
+  Status RunOrHalve(const arrow::RecordBatch& batch, int64_t first, int64_t count, uint64_t retries,
+                    StepOutput& output, const Pulse& pulse) {
+    const Records rows = ToRecords(batch.Slice(first, count));
+    if (!input_) {
+      HR_ASSIGN(File file, File::InMemory("shared memory"));
+      HR_ASSIGN(input_, SharedBuffer::Map(std::move(file), 0));
+    }
+    ParcelWriter parcel(*input_, nullptr);
+    HR_TRY(AddRecords(rows, parcel));
+    HR_ASSIGN(JobAnswer answer,
+              call_.Run(host_, input_->file(), parcel.size(), nullptr, retries, pulse));
+    if (answer.holds_input) input_.reset();
+    if (answer.error && count > 1) {
+      HR_TRY(RunOrHalve(batch, first, count / 2, 0, output, pulse));
+      return RunOrHalve(batch, first + (count / 2), count - (count / 2), 0, output, pulse);
+    }
+    output.done = first + count;
+    if (!answer.error) return Collect(rows, answer.size, first, output);
+    if (count == 1) output.failures.push_back({static_cast<uint32_t>(first), *answer.error});
+    return pulse();
+  }
+
+  Status Collect(const Records& given, uint64_t size, int64_t first, StepOutput& output) {
+    const uint64_t count = given.size();
+    uint64_t made = 0;
+    bool has_input_column = false;
+    for (ParcelReader reader(host_.staging(), given.rows.get()); !reader.is_at(size);) {
+      HR_ASSIGN(const ParcelReader::Item item, reader.Next(size, kBatchRecords));
+      // Rows made of no rows would have no origin.
+      if (!item.records.rows || (count == 0 && item.records.size() > 0)) continue;
+      parts_.push_back(item.records.rows->batch());
+      made += item.records.size();
+      has_input_column = has_input_column || item.has_input_column;
+    }
+    if (made > 0 && count > 1 && !(has_input_column && made == count))
+      output.are_parents_guessed = true;
+    const size_t before = output.parents.size();
+    output.parents.resize(before + made);
+    for (uint64_t row = 0; row < made; ++row)
+      output.parents[before + row] = first + (made == count ? row : row * count / made);
+    return {};
+  }
+
+  Result<BatchPtr> JoinParts() {
+    const BatchPtr any = parts_.front();
+    std::erase_if(parts_, [](const BatchPtr& part) { return part->num_rows() == 0; });
+    if (parts_.size() <= 1) return parts_.empty() ? any : parts_.front();
+    SchemaPtr schema;
+    for (const BatchPtr& part : parts_) {
+      HR_ASSIGN(schema, UnifyOrExplain(schema, part->schema()));
+    }
+    for (BatchPtr& part : parts_) {
+      HR_ASSIGN(part, Conform(part, schema));
+    }
+    return FromArrow(arrow::ConcatenateRecordBatches(parts_));
+  }
+
+  RowsCall& call_;
+  HiredHost host_;
+  /// Not from the pool, since code that keeps a frame keeps this with it.
+  std::unique_ptr<SharedBuffer> input_;
+  arrow::RecordBatchVector parts_;
+};
+
+class SetWorker final : public StepWorker {
+ public:
+  explicit SetWorker(RowsCall& call) : call_(call) {}
+
+  Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
+    output.done = input.size();
+    if (input.size() == 0 && input.rows->batch()->num_columns() == 0) return {};
+    if (!input_) {
+      HR_ASSIGN(File file, File::Temporary());
+      input_.emplace(std::move(file));
+    }
+    return input_->Append(input);
+  }
+
+  Result<std::optional<Records>> Drain(const Pulse& pulse) override {
+    // Another lane may ask before the run has stopped, and must report the same cause.
+    if (input_) failure_ = Call(*std::exchange(input_, std::nullopt), pulse);
+    HR_TRY(failure_);
+    if (reader_.is_at(size_)) return std::nullopt;
+    HR_ASSIGN(const ParcelReader::Item item, reader_.Next(size_, kBatchRecords));
+    HR_ASSIGN(BatchPtr rows,
+              schema_ ? Conform(item.records.rows->batch(), schema_) : item.records.rows->batch());
+    return std::optional(ToRecords(std::move(rows)));
+  }
+
+ private:
+  Status Call(const ParcelFile& input, const Pulse& pulse) {
+    HiredHost host(call_.code());
+    HR_ASSIGN(JobAnswer answer, call_.Run(host, input.file(), input.size(), &output_,
+                                          call_.code()->setup().retries, pulse));
+    if (answer.error) {
+      answer.error->message =
+          fmt::format("{} failed: {}", call_.code()->name(), answer.error->message);
+      return *answer.error;
+    }
+    size_ = answer.size;
+    return UnifyFrames();
+  }
+
+  /// Code that yields several frames may give each other types.
+  Status UnifyFrames() {
+    size_t schemas = 0;
+    for (uint64_t offset = 0; offset < size_;) {
+      HR_ASSIGN(const Section section, ReadSection(output_, offset, size_));
+      schemas += section.kind == SectionKind::kSchema ? 1 : 0;
+    }
+    for (ParcelReader reader(output_); schemas > 1 && !reader.is_at(size_);) {
+      HR_ASSIGN(const ParcelReader::Item item, reader.Next(size_, kBatchRecords));
+      HR_ASSIGN(schema_, UnifyOrExplain(schema_, item.records.rows->batch()->schema()));
+    }
+    return {};
+  }
+
+  RowsCall& call_;
+  std::optional<ParcelFile> input_;
+  Status failure_;
+  File output_;
+  uint64_t size_ = 0;
+  ParcelReader reader_{output_};
+  SchemaPtr schema_;
+};
+
+class CodeOnRowsStep final : public CodeStep {
+ public:
+  CodeOnRowsStep(const std::shared_ptr<Code>& code, const Options& options,
+                 std::vector<std::unique_ptr<SideInput>> inputs)
+      : CodeStep(code),
+        is_rowwise_(options.Boolean("rowwise")),
+        call_(code, options, std::move(inputs)) {}
+
+  Shape input_shape() const override { return Shape::kRows; }
+  bool is_set_wide() const override { return !is_rowwise_; }
+  bool has_steady_schema() const override { return !is_rowwise_; }
+
+  std::vector<std::string> Describe() const override {
+    std::vector<std::string> lines = CodeStep::Describe();
+    lines.emplace_back(is_rowwise_ ? "treats each row alone, as `rowwise` declares"
+                                   : "sees all the rows together, since it is not `rowwise`");
+    return lines;
+  }
+
+  Result<std::unique_ptr<StepWorker>> NewWorker() override {
+    if (!is_rowwise_) return std::make_unique<SetWorker>(call_);
+    auto worker = std::make_unique<BatchWorker>(call_);
+    HR_TRY(worker->Start());
+    return worker;
+  }
+
+ private:
+  bool is_rowwise_;
+  RowsCall call_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Step>> NewCodeOnRowsStep(std::shared_ptr<Code> code,
+                                                const Options& options) {
+  HR_ASSIGN(auto inputs, OpenSideInputs(options));
+  return std::make_unique<CodeOnRowsStep>(code, options, std::move(inputs));
+}
+
+}  // namespace headrace

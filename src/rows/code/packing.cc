@@ -1,0 +1,77 @@
+// Record batches into parcels, and back.
+
+#include <arrow/api.h>
+#include <arrow/c/bridge.h>
+
+#include "hosts/job.h"
+#include "rows/code/code.h"
+#include "rows/formats/conform.h"
+
+namespace headrace {
+namespace {
+
+/// What an imported frame points into.
+struct FrameBytes {
+  std::unique_ptr<arrow::Buffer> bytes;
+  std::unique_ptr<FrameArray> frame;
+};
+
+Result<BatchPtr> Import(const Json& schema, const File& parcel, const Section& section) {
+  auto held = std::make_unique<FrameBytes>();
+  HR_ASSIGN(held->bytes, FromArrow(arrow::AllocateBuffer(static_cast<int64_t>(section.size))));
+  HR_TRY(ReadBytes(parcel, section, held->bytes->mutable_data_as<char>()));
+  std::string_view bytes(held->bytes->data_as<char>(), section.size);
+  HR_ASSIGN(const std::string_view frame, TakeFrame(bytes));
+  const SchemaTree tree(schema);
+  HR_ASSIGN(held->frame, FrameArray::Read(tree.schema(), frame));
+  ArrowSchema types = tree.schema();
+  ArrowArray array = held->frame->array();
+  array.private_data = held.release();
+  array.release = [](ArrowArray* released) {
+    delete static_cast<FrameBytes*>(released->private_data);
+    released->release = nullptr;
+  };
+  HR_ASSIGN(BatchPtr batch, FromArrow(arrow::ImportRecordBatch(&array, &types)));
+  HR_TRY(FromArrow(batch->ValidateFull()));
+  return batch;
+}
+
+Result<BatchPtr> Unpack(const Json& schema, const File& parcel, const Section& frame,
+                        const arrow::RecordBatch* input) {
+  HR_ASSIGN(const BatchPtr made, Import(schema, parcel, frame));
+  arrow::FieldVector fields = made->schema()->fields();
+  arrow::ArrayVector columns = made->columns();
+  for (const Json& kept : schema.value("kept", Json::array())) {
+    const int from = kept.at("from");
+    const int at = kept.at("at");
+    if (input == nullptr || input->num_rows() != made->num_rows() || from < 0 ||
+        from >= input->num_columns() || at < 0 || at > std::ssize(fields))
+      return Failed("they name a column that was not given");
+    fields.insert(fields.begin() + at, arrow::field(kept.at("name"), input->column(from)->type()));
+    columns.insert(columns.begin() + at, input->column(from));
+  }
+  const BatchPtr whole = arrow::RecordBatch::Make(arrow::schema(std::move(fields)),
+                                                  made->num_rows(), std::move(columns));
+  HR_ASSIGN(const SchemaPtr plain, PlainSchema(*whole->schema()));
+  return Conform(whole, plain);
+}
+
+}  // namespace
+
+Status PackBatch(const arrow::RecordBatch& batch, ParcelWriter& parcel) {
+  ArrowOwner<ArrowSchema> schema;
+  ArrowOwner<ArrowArray> array;
+  HR_TRY(FromArrow(arrow::ExportRecordBatch(batch, &array, &schema)));
+  HR_TRY(parcel.AddSchema(SchemaToJson(schema)));
+  return parcel.AddFrames(schema, array);
+}
+
+Result<BatchPtr> UnpackBatch(const Json& schema, const File& parcel, const Section& frame,
+                             const arrow::RecordBatch* input) {
+  Result<BatchPtr> batch =
+      Guarded("they are damaged", [&] { return Unpack(schema, parcel, frame, input); });
+  if (batch.ok()) return batch;
+  return Failed("cannot use the rows that the code gave: {}", batch.error().message);
+}
+
+}  // namespace headrace
