@@ -42,7 +42,8 @@ set_target_properties(headrace-sql PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 headrace_target(LIBRARY steps
-  SOURCES steps/host_step.cc steps/host_watch.cc steps/host_worker.cc steps/javascript_step.cc
+  SOURCES steps/host_step.cc steps/host_watch.cc steps/host_worker.cc
+          steps/javascript_bundler.cc steps/javascript_code.cc steps/javascript_step.cc
   USES core formats hosts storage)
 
 headrace_target(LIBRARY connectors

@@ -88,7 +88,9 @@ class HostStep final : public Step {
 
 Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options,
                                           Json settings) {
-  HR_ASSIGN(settings["scripts"], ReadScripts(language, options));
+  if (!settings.contains("scripts")) {
+    HR_ASSIGN(settings["scripts"], ReadScripts(language, options));
+  }
   settings["function"] = options.Text("function");
   settings["properties"] = options.TextMap("properties");
   settings["memory_limit"] = options.Number("memory_limit");
