@@ -1,10 +1,15 @@
+#include <optional>
+
 #include "steps/host_step.h"
+#include "steps/javascript_code.h"
 #include "steps/steps.h"
 
 namespace headrace {
 namespace {
 
+/// A glob loads plain scripts only.
 constexpr HostLanguage kJavaScript{"headrace-javascript", ".js|.cjs"};
+constexpr std::string_view kExtensions = ".js|.cjs|.mjs|.ts|.mts";
 
 constexpr auto kOptions = JoinOptions(
     kHostOptions,
@@ -33,18 +38,27 @@ constexpr auto kOptions = JoinOptions(
     }));
 
 Result<std::unique_ptr<Step>> Make(const Options& options) {
-  return NewHostStep(kJavaScript, options,
-                     {{"dialect", options.Text("dialect")},
-                      {"big_numbers", options.Text("big_numbers")},
-                      {"stateless", options.Boolean("stateless")},
-                      {"fast_path", options.Boolean("fast_path")}});
+  Json settings{{"dialect", options.Text("dialect")},
+                {"big_numbers", options.Text("big_numbers")},
+                {"stateless", options.Boolean("stateless")},
+                {"fast_path", options.Boolean("fast_path")}};
+  HR_ASSIGN(const std::optional<JavaScriptCode> code, ReadJavaScript(options));
+  if (!code) return NewHostStep(kJavaScript, options, std::move(settings));
+  if (code->script.value("isModule", false) && options.Text("dialect") == "nashorn") {
+    return BadUsage("`dialect: nashorn` is for scripts, and this code is a module")
+        .At(options.PlaceOf("dialect"));
+  }
+  settings["scripts"] = Json::array({code->script});
+  Result<std::unique_ptr<Step>> step = NewHostStep(kJavaScript, options, std::move(settings));
+  if (!step.ok() && code->failure_as_module) return *code->failure_as_module;
+  return step;
 }
 
 }  // namespace
 
 Component<Step> JavaScriptStepComponent() {
-  return {"javascript", "Calls a JavaScript function with the text of each record.", kOptions, Make,
-          kJavaScript.extensions};
+  return {"javascript", "Calls a JavaScript or TypeScript function on each record.", kOptions, Make,
+          kExtensions};
 }
 
 }  // namespace headrace

@@ -4,6 +4,7 @@ import { describe, test } from "node:test";
 
 import { analyse } from "../../src/hosts/javascript/analysis/index.ts";
 import { BODIES, OPAQUE, SCRIPTS, TEXT_BODIES, WHOLE_BODIES } from "./analysis-field-cases.js";
+import { MODULES, STATEFUL_MODULES } from "./analysis-module-cases.js";
 import { STATEFUL, STATELESS } from "./analysis-state-cases.js";
 
 function plan(sources, { entry = "process", dialect = "" } = {}) {
@@ -79,6 +80,22 @@ table("state", STATEFUL, (topLevel, body, message = /kept between records/) => {
   const { state, usesText } = plan(script(body, topLevel));
   assert.match(state?.message ?? "none", message);
   assert.ok(usesText);
+});
+
+/** Shaped as the bundler's output is. */
+function planModule(topLevel, body) {
+  const source = `import nodeCrypto, { createHash, createHmac } from "node:crypto"; ${topLevel};
+    var step = async (o, context) => { ${body}; return o }; export { step as default }`;
+  return analyse({ scripts: [{ path: "0.mjs", source, isModule: true }], entry: "", dialect: "" });
+}
+
+table("fields of modules", MODULES, (topLevel, body, fields) =>
+  assertFields(planModule(topLevel, body), fields),
+);
+
+table("state in modules", STATEFUL_MODULES, (topLevel, body) => {
+  const { state } = planModule(topLevel, body);
+  assert.match(state?.message ?? "none", /kept between records/);
 });
 
 function workload(name) {

@@ -9,4 +9,9 @@ namespace headrace::javascript {
 std::string_view AnalysisBundle();
 std::string_view RuntimeBundle();
 
+// The libraries of runtime/libraries.ts.
+std::string_view BytesBundle();
+std::string_view EncodingBundle();
+std::string_view UrlBundle();
+
 }  // namespace headrace::javascript

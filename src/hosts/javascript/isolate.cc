@@ -140,9 +140,13 @@ v8::Local<v8::Value> Get(v8::Local<v8::Value> object, std::string_view key) {
   return object.As<v8::Object>()->Get(Context(), NewString(key)).ToLocalChecked();
 }
 
-v8::Local<v8::Value> RunBundle(std::string_view source) {
+v8::MaybeLocal<v8::Function> CompileBundle(std::string_view source) {
   v8::ScriptCompiler::Source code(NewString(source));
-  const auto body = v8::ScriptCompiler::CompileFunction(Context(), &code).ToLocalChecked();
+  return v8::ScriptCompiler::CompileFunction(Context(), &code);
+}
+
+v8::Local<v8::Value> RunBundle(std::string_view source) {
+  const auto body = CompileBundle(source).ToLocalChecked();
   return body->Call(Context(), Context()->Global(), 0, nullptr).ToLocalChecked();
 }
 
@@ -154,23 +158,40 @@ v8::MaybeLocal<v8::Value> CallMethod(v8::Local<v8::Value> object, std::string_vi
       ->Call(Context(), object, static_cast<int>(values.size()), values.data());
 }
 
-void Locate(v8::Local<v8::Message> message, Error& error) {
+void AddFunction(v8::Local<v8::Object> object, std::string_view name, v8::FunctionCallback body) {
+  object->Set(Context(), NewString(name), v8::Function::New(Context(), body).ToLocalChecked())
+      .Check();
+}
+
+v8::Local<v8::Value> Share(std::span<uint8_t> bytes) {
+  auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(),
+                                                v8::BackingStore::EmptyDeleter, nullptr);
+  return v8::Uint8Array::New(v8::ArrayBuffer::New(v8::Isolate::GetCurrent(), std::move(store)), 0,
+                             bytes.size());
+}
+
+void Locate(v8::Local<v8::Message> message, const SourceMap& map, Error& error) {
   if (message.IsEmpty()) return;
+  const auto is_in_package = [](const Place& place) {
+    return place.path.find("node_modules/") != std::string::npos;
+  };
   // Our own code has no script name.
   const v8::Local<v8::StackTrace> trace = message->GetStackTrace();
   for (int i = 0; !trace.IsEmpty() && i < trace->GetFrameCount(); ++i) {
     const v8::Local<v8::StackFrame> frame = trace->GetFrame(v8::Isolate::GetCurrent(), i);
-    const Place place{ToUtf8(frame->GetScriptName()), frame->GetLineNumber(), frame->GetColumn()};
-    if (place.path.empty()) continue;
-    if (error.place.path.empty()) error.place = place;
+    const Place place =
+        map.Original({ToUtf8(frame->GetScriptName()), frame->GetLineNumber(), frame->GetColumn()});
+    if (place.path.empty() || place.line == 0) continue;
+    if (error.place.path.empty() || (is_in_package(error.place) && !is_in_package(place)))
+      error.place = place;
     const std::string function = ToUtf8(frame->GetFunctionName());
     error.stack += fmt::format("{}    at {} ({})", error.stack.empty() ? "" : "\n",
                                function.empty() ? "<anonymous>" : function, place.ToString());
   }
   if (const std::string path = ToUtf8(message->GetScriptResourceName());
       error.place.path.empty() && !path.empty()) {
-    error.place = {path, message->GetLineNumber(Context()).FromMaybe(0),
-                   message->GetStartColumn() + 1};
+    error.place = map.Original(
+        {path, message->GetLineNumber(Context()).FromMaybe(0), message->GetStartColumn() + 1});
   }
 }
 

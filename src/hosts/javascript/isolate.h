@@ -2,10 +2,12 @@
 
 #include <v8.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "core/json.h"
+#include "hosts/javascript/source_map.h"
 
 namespace headrace::javascript {
 
@@ -25,6 +27,8 @@ std::string ToUtf8(v8::Local<v8::Value> string);
 v8::Local<v8::Value> ToJavaScript(const Json& value);
 v8::Local<v8::Value> Get(v8::Local<v8::Value> object, std::string_view key);
 
+/// One of our own bundles, as a function that returns its exports.
+v8::MaybeLocal<v8::Function> CompileBundle(std::string_view source);
 /// Runs one of our own bundles in the current context, and returns its exports.
 v8::Local<v8::Value> RunBundle(std::string_view source);
 
@@ -32,7 +36,11 @@ v8::Local<v8::Value> RunBundle(std::string_view source);
 v8::MaybeLocal<v8::Value> CallMethod(v8::Local<v8::Value> object, std::string_view name,
                                      std::initializer_list<v8::Local<v8::Value>> arguments);
 
-/// The place and stack of an exception, in the user's scripts alone.
-void Locate(v8::Local<v8::Message> message, Error& error);
+void AddFunction(v8::Local<v8::Object> object, std::string_view name, v8::FunctionCallback body);
+/// A Uint8Array over memory that outlives it.
+v8::Local<v8::Value> Share(std::span<uint8_t> bytes);
+
+/// The place and stack of an exception, in the user's files alone.
+void Locate(v8::Local<v8::Message> message, const SourceMap& map, Error& error);
 
 }  // namespace headrace::javascript

@@ -1,4 +1,4 @@
-// The JavaScript host: loads a user's scripts into V8 and calls their function on each record.
+// The JavaScript host: loads a user's code into V8 and calls their function on each record.
 
 #include <algorithm>
 #include <charconv>
@@ -10,8 +10,11 @@
 #include "hosts/host.h"
 #include "hosts/javascript/bundles.h"
 #include "hosts/javascript/isolate.h"
+#include "hosts/javascript/library_natives.h"
+#include "hosts/javascript/module.h"
 #include "hosts/javascript/partial_record.h"
 #include "hosts/javascript/scripts.h"
+#include "hosts/javascript/source_map.h"
 
 namespace headrace::javascript {
 namespace {
@@ -41,19 +44,27 @@ class JavaScript final : public Language {
     const Local<v8::Context> context = v8::Context::New(isolate_);
     context->Enter();
 
-    HR_ASSIGN(const auto scripts, Compile(settings["scripts"]));
+    map_ = SourceMap(settings["scripts"][0]);
+    HR_ASSIGN(const CompiledCode code, Compile(settings["scripts"], map_));
+    const bool is_module = !code.module.IsEmpty();
     HR_ASSIGN(const Json plan,
-              settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings));
+              settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings, map_));
     const Json options{{"dialect", settings["dialect"]},
                        {"bigNumbers", settings["big_numbers"]},
                        {"properties", settings["properties"]},
+                       {"secrets", settings.value("secrets", Json::object())},
+                       {"isModule", is_module},
+                       {"isMapped", !map_.empty()},
                        {"keepsValues", plan.value("keepsValues", plan.contains("state"))}};
     const Local<Value> runtime =
         CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)})
             .ToLocalChecked();
     runtime_.Reset(isolate_, runtime);
 
-    HR_ASSIGN(const Local<Value> function, RunScripts(scripts, plan["entry"]));
+    HR_ASSIGN(const Local<Value> function, is_module ? RunModule(code.module, plan["entry"])
+                                                     : RunScripts(code.scripts, plan["entry"]));
+    if (!function->IsFunction())
+      return BadUsage("`{}` is not a function", plan["entry"].get<std::string>());
     plain_.Reset(
         isolate_,
         CallMethod(runtime, "plainCaller", {function}).ToLocalChecked().As<v8::Function>());
@@ -105,13 +116,27 @@ class JavaScript final : public Language {
     }
     Local<Value> function;
     for (const Local<v8::Script> script : scripts) {
-      if (script->Run(context).ToLocal(&function) && !rejection_) continue;
-      Error error = rejection_ ? *rejection_ : Describe(caught).first;
-      error.kind = Error::Kind::kUsage;
-      return error;
+      if (!script->Run(context).ToLocal(&function) || rejection_) return FailureToLoad(caught);
     }
-    if (!function->IsFunction()) return BadUsage("`{}` is not a function", entry);
     return function;
+  }
+
+  /// Returns the export named `entry`.
+  Result<Local<Value>> RunModule(Local<v8::Module> module, const std::string& entry) {
+    const v8::TryCatch caught(isolate_);
+    Local<v8::Promise> evaluated;
+    if (!EvaluateModule(module, runtime_.Get(isolate_)).ToLocal(&evaluated))
+      return FailureToLoad(caught);
+    if (evaluated->State() == v8::Promise::kPending)
+      return BadUsage("the module awaits a promise that never settles");
+    if (Settle(evaluated).IsEmpty() || rejection_) return FailureToLoad(caught);
+    return Get(module->GetModuleNamespace(), entry);
+  }
+
+  Error FailureToLoad(const v8::TryCatch& caught) {
+    Error error = rejection_ ? *rejection_ : Describe(caught).first;
+    error.kind = Error::Kind::kUsage;
+    return error;
   }
 
   void PrepareFastPath(const Json& plan, Local<Value> function) {
@@ -204,7 +229,7 @@ class JavaScript final : public Language {
   /// The exception, and whether it asks for a retry.
   std::pair<Error, bool> Describe(const v8::TryCatch& caught) {
     Error error = Failed("the code threw a value that cannot be shown");
-    Locate(caught.Message(), error);
+    Locate(caught.Message(), map_, error);
     const Local<Value> thrown = caught.Exception();
     const v8::TryCatch nested(isolate_);
     Local<Value> description;
@@ -216,32 +241,31 @@ class JavaScript final : public Language {
     return {error, Get(description, "isRetry")->IsTrue()};
   }
 
-  Local<Value> Share(std::span<uint8_t> bytes) const {
-    auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(),
-                                                  v8::BackingStore::EmptyDeleter, nullptr);
-    return v8::Uint8Array::New(v8::ArrayBuffer::New(isolate_, std::move(store)), 0, bytes.size());
-  }
-
   /// The Natives of runtime/natives.ts.
   Local<Value> Natives() {
     isolate_->SetData(0, this);
     const Local<v8::Context> context = isolate_->GetCurrentContext();
     const Local<v8::Object> natives = v8::Object::New(isolate_);
-    const auto add = [&](std::string_view name, v8::FunctionCallback callback) {
-      natives->Set(context, NewString(name), v8::Function::New(context, callback).ToLocalChecked())
-          .Check();
-    };
+    AddLibraryNatives(natives);
     natives->Set(context, NewString("returned"), Share({&returned_, 1})).Check();
-    add("log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
-    add("reject", [](const Arguments& call) {
+    AddFunction(natives, "log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
+    AddFunction(natives, "reject", [](const Arguments& call) {
       Of(call).rejection_ = Failed("{}", ToUtf8(call[0])).Hint("{}", ToUtf8(call[1]));
     });
-    add("isLongNumber", [](const Arguments& call) {
+    AddFunction(natives, "isLongNumber", [](const Arguments& call) {
       NumberBuffer buffer;
       call.GetReturnValue().Set(!CanonicalNumber(ToUtf8(call[0]), buffer));
     });
-    add("hasLongNumber",
-        [](const Arguments& call) { call.GetReturnValue().Set(Of(call).HasLongNumber(call[0])); });
+    AddFunction(natives, "hasLongNumber", [](const Arguments& call) {
+      call.GetReturnValue().Set(Of(call).HasLongNumber(call[0]));
+    });
+    AddFunction(natives, "locate", [](const Arguments& call) {
+      const auto number = [&](int i) {
+        return call[i]->IsInt32() ? call[i].As<v8::Int32>()->Value() : 0;
+      };
+      const Place place = Of(call).map_.Original({ToUtf8(call[0]), number(1), number(2)});
+      call.GetReturnValue().Set(NewString(place.line == 0 ? "" : place.ToString()));
+    });
     return natives;
   }
 
@@ -259,6 +283,7 @@ class JavaScript final : public Language {
 
   v8::Isolate* isolate_ = nullptr;
   size_t memory_limit_ = 0;
+  SourceMap map_;
   v8::Global<Value> runtime_;
   v8::Global<v8::Function> plain_;
   JsonScanner scanner_;

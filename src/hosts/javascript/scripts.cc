@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "hosts/javascript/bundles.h"
 #include "hosts/javascript/isolate.h"
+#include "hosts/javascript/module.h"
 
 namespace headrace::javascript {
 namespace {
@@ -34,46 +35,64 @@ void ListFields(const Json& parent, const std::string& prefix, FieldLists& lists
   }
 }
 
-}  // namespace
-
-Result<std::vector<v8::Local<v8::Script>>> Compile(const Json& scripts) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  std::vector<v8::Local<v8::Script>> compiled;
-  for (const Json& script : scripts) {
-    const v8::TryCatch caught(isolate);
-    v8::ScriptOrigin origin(NewString(script["path"].get<std::string>()));
-    const v8::Local<v8::String> source = NewString(script["source"].get_ref<const std::string&>());
-    if (!v8::Script::Compile(isolate->GetCurrentContext(), source, &origin)
-             .ToLocal(&compiled.emplace_back())) {
-      Error error = BadUsage(
-          "{}",
-          ToUtf8(caught.Exception()->ToString(isolate->GetCurrentContext()).ToLocalChecked()));
-      Locate(caught.Message(), error);
-      if (error.message.find("import statement") != std::string::npos ||
-          error.message.ends_with("'export'")) {
-        error.hint = "write a script with a top-level `function process(text)`, not a module";
-      }
-      return error;
+void MapFindings(Json& plan, const SourceMap& map) {
+  for (const char* name : {"refusal", "whole", "state"}) {
+    if (!plan.contains(name)) continue;
+    Json& finding = plan[name];
+    const Place place = map.Original(finding);
+    // The first line stands for the code as a whole.
+    if (place.line == 0 && finding["line"] != 1) {
+      finding["message"] =
+          "the analysis cannot follow a CommonJS package, `require`, or a namespace that is used "
+          "as an object";
     }
+    finding.update(Json(place));
   }
-  return compiled;
 }
 
-Result<Json> Analyse(const Json& settings) {
+}  // namespace
+
+Result<CompiledCode> Compile(const Json& scripts, const SourceMap& map) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const v8::Local<v8::Context> context = isolate->GetCurrentContext();
+  CompiledCode code;
+  for (const Json& script : scripts) {
+    const v8::TryCatch caught(isolate);
+    const v8::Local<v8::String> name = NewString(script["path"].get<std::string>());
+    const v8::Local<v8::String> source = NewString(script["source"].get_ref<const std::string&>());
+    v8::ScriptOrigin origin(name);
+    if (script.value("isModule", false)
+            ? CompileModule(source, name).ToLocal(&code.module)
+            : v8::Script::Compile(context, source, &origin).ToLocal(&code.scripts.emplace_back()))
+      continue;
+    Error error = BadUsage("{}", ToUtf8(caught.Exception()->ToString(context).ToLocalChecked()));
+    Locate(caught.Message(), map, error);
+    if (error.message.find("import statement") != std::string::npos ||
+        error.message.ends_with("'export'")) {
+      error.hint = "a module is a .js, .mjs, .ts or .mts file that is named alone, not by a glob";
+    }
+    return error;
+  }
+  return code;
+}
+
+Result<Json> Analyse(const Json& settings, const SourceMap& map) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::HandleScope handles(isolate);
   const v8::Local<v8::Context> context = v8::Context::New(isolate);
   const v8::Context::Scope entered(context);
   const v8::TryCatch caught(isolate);
-  const Json request{{"scripts", settings["scripts"]},
-                     {"entry", settings["function"]},
-                     {"dialect", settings["dialect"]}};
+  Json request{{"scripts", settings["scripts"]},
+               {"entry", settings["function"]},
+               {"dialect", settings["dialect"]}};
+  for (Json& script : request["scripts"]) script.erase("map");
   v8::Local<v8::Value> result;
   if (!CallMethod(RunBundle(AnalysisBundle()), "analyse", {ToJavaScript(request)})
            .ToLocal(&result)) {
     return Failed("cannot analyse the script: {}", ToUtf8(caught.Message()->Get()));
   }
   Json plan = Json::parse(ToUtf8(v8::JSON::Stringify(context, result).ToLocalChecked()));
+  MapFindings(plan, map);
   if (plan.contains("refusal")) return ToError(plan["refusal"]);
   return plan;
 }

@@ -4,8 +4,18 @@ import { testOwnKey } from "./builtin-methods.ts";
 import { argument, argumentsFrom, callBack, receiverArgument, withRealValues } from "./calls.ts";
 import type { Call } from "./calls.ts";
 import { ANY_KEY, INDEX, constantText } from "./constants.ts";
-import { collection, defineAccessor, inherit, iterate, put, read, write } from "./heap.ts";
+import {
+  collection,
+  defineAccessor,
+  inherit,
+  iterate,
+  put,
+  reachableFrom,
+  read,
+  write,
+} from "./heap.ts";
 import { parse, stringify } from "./json.ts";
+import { promiseOf } from "./promises.ts";
 import { NOTHING, PRIMITIVE, PRIMITIVES, UNKNOWN, objectsIn, union } from "./values.ts";
 import type { HeapObject, Kind, Values } from "./values.ts";
 import { allocate } from "./world.ts";
@@ -33,6 +43,20 @@ const MODELS: [paths: string, model: Model][] = [
   [String.raw`Error\.captureStackTrace`, restrict],
   [String.raw`Intl\.[A-Z]\w+`, (call) => [make(call, "Intl")]],
   [String.raw`(Big)?(Int|Uint|Float)\d+(Clamped)?Array|ArrayBuffer|DataView`, makeBinary],
+  [
+    String.raw`Buffer\.(from|alloc|concat)|Uint8Array\.from(Hex|Base64)|crypto\.randomBytes`,
+    makeBinary,
+  ],
+  [
+    String.raw`Buffer\.(byteLength|isBuffer)|URL\.canParse|crypto\.(randomUUID|timingSafeEqual)`,
+    () => PRIMITIVES,
+  ],
+  [String.raw`Text(En|De)coder|crypto\.create(Hash|Hmac)`, (call) => [make(call, "Codec")]],
+  [String.raw`URL(\.parse|SearchParams)?`, makeUrl],
+  [String.raw`crypto\.getRandomValues`, restrict],
+  [String.raw`crypto\.subtle\.(digest|sign)`, (call) => promiseOf(call, [make(call, "Binary")])],
+  [String.raw`crypto\.subtle\.(importKey|verify)`, (call) => promiseOf(call, [make(call, "Data")])],
+  ["structuredClone", clone],
   [String.raw`Array(\.of)?`, (call) => [listOf(call, "Array", argumentsFrom(call, 0))]],
   [String.raw`Array\.from`, arrayFrom],
   ["(Weak)?Set", (call) => [listOf(call, "Set", itemsOf(call))]],
@@ -114,6 +138,25 @@ function makeBinary(call: Call): Values {
     make(call, "Binary"),
     ...objectsIn(argument(call, 0)).filter(({ kind }) => kind === "Binary"),
   ];
+}
+
+function makeUrl(call: Call): Values {
+  partsOfEntries(call);
+  return [make(call, "Url")];
+}
+
+/** Gives one new object of each kind that the original holds, any of which may hold any other. */
+function clone(call: Call): Values {
+  const { frame, node } = call;
+  const parts = reachableFrom(frame.world, argument(call, 0));
+  const kinds = new Set(objectsIn(parts).map(({ kind }) => kind));
+  const copies = [...kinds].map((kind) => allocate(frame, node, kind, "clone"));
+  const values = union(copies, PRIMITIVES, parts.includes(UNKNOWN) ? [UNKNOWN] : NOTHING);
+  for (const copy of copies) {
+    if (copy.kind === "RegExp") copy.flags = "gy";
+    put(frame.world, copy, ANY_KEY, values);
+  }
+  return values;
 }
 
 function arrayFrom(call: Call): Values {

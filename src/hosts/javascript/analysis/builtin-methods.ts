@@ -32,11 +32,15 @@ type Model = (call: Call) => Values;
 
 const GROUPS: [names: string, model: Model][] = [
   [
-    "indexOf lastIndexOf includes has join isPrototypeOf propertyIsEnumerable toJSON",
+    "indexOf lastIndexOf includes has join isPrototypeOf propertyIsEnumerable toHex toBase64",
     () => PRIMITIVES,
   ],
   ["format formatRange compare select of isSubsetOf isSupersetOf isDisjointFrom", () => PRIMITIVES],
-  ["formatToParts resolvedOptions segment toCharArray getBytes", data],
+  ["formatToParts resolvedOptions segment toCharArray getBytes getAll toJSON", data],
+  ["encode", bytes],
+  ["decode", (call) => (call.args.length > 1 || call.rest ? change(call) : PRIMITIVES)],
+  ["update", (call) => union(change(call), call.receiver)],
+  ["digest", (call) => union(change(call), bytes(call))],
   ["valueOf subarray", ({ receiver }) => union(receiver, PRIMITIVES)],
   ["at get", elements],
   ["split", (call) => union(search(call), copy(call, NOTHING))],
@@ -49,12 +53,13 @@ const GROUPS: [names: string, model: Model][] = [
   ["push unshift", (call) => union(insert(call), PRIMITIVES)],
   ["add set fill", (call) => union(insert(call), call.receiver)],
   ["pop shift", (call) => union(change(call), elements(call))],
-  ["delete clear", change],
+  ["delete clear append", change],
   ["reverse copyWithin", (call) => union(change(call), call.receiver)],
   ["sort", (call) => union(change(call), compare(call), call.receiver)],
   ["splice", (call) => union(insert(call), copy(call, elements(call)))],
   ["next", next],
-  ["slice toReversed toArray", (call) => copy(call, elements(call))],
+  ["slice", slice],
+  ["toReversed toArray", (call) => copy(call, elements(call))],
   ["toSorted", (call) => union(compare(call), copy(call, elements(call)))],
   ["with toSpliced", (call) => copy(call, union(elements(call), argumentsFrom(call, 0)))],
   ["concat", (call) => copy(call, union(elements(call), flatten(call, argumentsFrom(call, 0))))],
@@ -99,7 +104,7 @@ export function callMethod(name: string, given: Call): Values {
   if (model) return isPrimitiveMethod(name) ? union(model(call), PRIMITIVES) : model(call);
   if (/^set[A-Z]/.test(name)) return change(call);
   if (isPrimitiveMethod(name) && !name.startsWith("__")) return PRIMITIVES;
-  if (/^get(?!OrInsert)[A-Z]|^to\w*String$/.test(name)) return PRIMITIVES;
+  if (/^get(?!OrInsert)[A-Z]|^to\w*String$|^read[A-Z]/.test(name)) return PRIMITIVES;
   return frame.world.giveUp(node, `the method ${name}`);
 }
 
@@ -163,6 +168,16 @@ function copy(
 
 function data({ frame, node }: Call): Values {
   return [allocate(frame, node, "Data", "built-in"), PRIMITIVE];
+}
+
+function bytes({ frame, node }: Call): Values {
+  return [allocate(frame, node, "Binary", "built-in")];
+}
+
+/** A Buffer shares its bytes with its slices. */
+function slice(call: Call): Values {
+  const shared = objectsIn(call.receiver).filter(({ kind }) => kind === "Binary");
+  return union(copy(call, elements(call)), shared);
 }
 
 function flatten({ frame, node }: Call, values: Values): Values {

@@ -9,6 +9,7 @@ import { evaluate } from "./expressions.ts";
 import { escape } from "./fields.ts";
 import { collection, inherit, put, read, withHeirs } from "./heap.ts";
 import { assign } from "./patterns.ts";
+import { promiseOf } from "./promises.ts";
 import type { Callable, Signature } from "./scopes.ts";
 import { Cell } from "./solver.ts";
 import { execute } from "./statements.ts";
@@ -181,14 +182,14 @@ function enter(closure: HeapObject, code: Callable, sharedDepth: number, call: C
     for (const parameter of named) assign(frame, parameter, read(frame, [list], INDEX, use));
     assignVariable(frame, signature.arguments, [list], use);
   }
-  return world.solver.read(frame.returns);
+  const results = world.solver.read(frame.returns);
+  return "async" in code && code.async ? promiseOf(call, results) : results;
 }
 
 /** Each statement is a task of its own, so that a change reruns little. */
 function start(code: Callable, frame: Frame): Frame {
   const { world } = frame;
-  if ("async" in code && (code.async || code.generator))
-    world.giveUp(code, "an async or generator function");
+  if ("generator" in code && code.generator) world.giveUp(code, "a generator function");
   const body =
     code.type === "PropertyDefinition"
       ? code.value

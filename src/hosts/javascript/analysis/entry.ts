@@ -1,10 +1,12 @@
 // Finds the function to call for each record.
 
-import type { Finding, Request } from "./plan.ts";
+import type { Finding, Request, Script } from "./plan.ts";
 import { isUndeclared } from "./scopes.ts";
 import type { Scopes, Variable } from "./scopes.ts";
 import { atStart, contains, isFunction } from "./syntax.ts";
 import type { Node } from "./syntax.ts";
+
+type Candidate = Pick<Variable, "name" | "writes">;
 
 const CUSTOMARY_NAMES = ["process", "transform"];
 
@@ -32,18 +34,44 @@ export function findEntry({ scripts, entry }: Request, scopes: Scopes): string |
   const obvious = choices.find((choice) => choice.length === 1)?.[0];
   if (obvious) return obvious.name;
 
-  const candidates = unused.length > 0 ? unused : functions;
+  return unclear(scripts, unused.length > 0 ? unused : functions);
+}
+
+/** The same for a module: the name of one of its exports. */
+export function findExport({ scripts, entry }: Request, scopes: Scopes): string | Finding {
+  const all = [...scopes.exports].map(([name, local]) => ({
+    name,
+    writes: scopes.globals.get(local)?.writes ?? [],
+  }));
+  if (all.length === 0) {
+    return {
+      ...atStart(scripts, "the module exports nothing"),
+      hint: "export a function of the parsed record, such as `export default (record) => record`",
+    };
+  }
+  if (entry !== "") {
+    if (scopes.exports.has(entry)) return entry;
+    return atStart(scripts, `there is no export named \`${entry}\`; the exports are ${list(all)}`);
+  }
+  if (scopes.exports.has("default")) return "default";
+  const functions = all.filter(isCandidate);
+  const choices = [functions, functions.filter(isCustomary), all];
+  const obvious = choices.find((choice) => choice.length === 1)?.[0];
+  return obvious?.name ?? unclear(scripts, functions.length > 0 ? functions : all);
+}
+
+function unclear(scripts: Script[], candidates: Candidate[]): Finding {
   return {
     ...atStart(scripts, `cannot tell which function to call: ${list(candidates)}`),
     hint: `name it as FILE:NAME, for example ${scripts[0]?.path ?? ""}:${candidates[0]?.name ?? ""}`,
   };
 }
 
-function isCustomary({ name }: Variable): boolean {
+function isCustomary({ name }: Candidate): boolean {
   return CUSTOMARY_NAMES.includes(name);
 }
 
-function isCandidate(variable: Variable): boolean {
+function isCandidate(variable: Candidate): boolean {
   // `var process = makeProcess()` is not visibly a function, but its name speaks for it.
   return variable.writes.some(
     (write) =>
@@ -79,6 +107,6 @@ function mayBeDefined(name: string, scopes: Scopes): boolean {
   );
 }
 
-function list(variables: Variable[]): string {
+function list(variables: Candidate[]): string {
   return variables.map(({ name }) => `\`${name}\``).join(", ");
 }

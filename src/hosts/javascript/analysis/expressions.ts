@@ -8,6 +8,7 @@ import type { Key } from "./constants.ts";
 import { escape, escapeTokens, touch } from "./fields.ts";
 import { defineAccessor, inherit, iterate, put, read, remove, write } from "./heap.ts";
 import { assign } from "./patterns.ts";
+import { awaited } from "./promises.ts";
 import { withoutChain } from "./syntax.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 import { GLOBAL, NOTHING, PRIMITIVES, UNKNOWN, union, unionOf } from "./values.ts";
@@ -56,6 +57,8 @@ export function evaluate(frame: Frame, node: Node): Values {
       );
     case "ChainExpression":
       return evaluate(frame, node.expression);
+    case "AwaitExpression":
+      return awaited(frame, evaluate(frame, node.argument));
     case "SequenceExpression":
       return node.expressions.map((part) => evaluate(frame, part)).pop() ?? NOTHING;
     case "LogicalExpression":

@@ -31,6 +31,8 @@ const HEIRS = Symbol("heirs");
 const REFLECTIVE_KEYS = new Set(["__proto__", "constructor"]);
 /** These lead from a function to the calls in progress. */
 const STACK_KEYS = new Set(["arguments", "caller", "callee"]);
+/** Members through which their owner can be changed. */
+const VIEW_KEYS: Partial<Record<Kind, string>> = { Binary: "buffer", Url: "searchParams" };
 const COMPUTED_KEY = "is used with a computed key";
 
 export function read(frame: Frame, owners: Values, key: Key, node: Node): Values {
@@ -85,8 +87,8 @@ function readOwn(frame: Frame, holder: Value, key: Key, node: Node): Values {
     return unionOf(found);
   }
   found.push(inherited(world, holder.kind, key));
-  if (holder.kind === "Data" || (holder.kind === "Binary" && key === "buffer"))
-    found.push([holder]);
+  const view = VIEW_KEYS[holder.kind];
+  if (holder.kind === "Data" || (view && (key === view || key === ANY_KEY))) found.push([holder]);
   // The record's own strings are kept apart from other primitives: none of them can equal its text.
   if (holder.kind !== "Object" && holder !== world.record && !isGuess(holder))
     found.push(PRIMITIVES);
@@ -154,6 +156,8 @@ export function write(frame: Frame, owners: Values, key: Key, values: Values, no
   const { world } = frame;
   if (key === "__proto__") world.giveUp(node, "a change of prototype");
   const real = escape(world, values, node, "is stored in an object or array");
+  if (key === "then" && world.scopes.usesPromises && real.some(isScriptFunction))
+    world.giveUp(node, "a `then` method");
   for (const holder of openForChange(frame, owners, key, node, "written")) {
     if (holder.longLived && !frame.atLoad) retain(world, real, node);
     put(world, holder, key, real);
@@ -281,7 +285,9 @@ export function iterate(frame: Frame, values: Values, node: Node): Values {
       const kind = value.type === "object" ? value.kind : undefined;
       if (kind === "Iterator") mutate(frame, [value], node);
       const elements = read(frame, [value], INDEX, node);
-      return kind === "Map" ? [collection(frame, node, "Array", elements, "entry")] : elements;
+      return kind === "Map" || kind === "Url"
+        ? [collection(frame, node, "Array", elements, "entry")]
+        : elements;
     }),
   );
 }

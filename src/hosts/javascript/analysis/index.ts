@@ -1,6 +1,6 @@
 // Works out, without running a script, which fields of a record it touches and whether it keeps state.
 
-import { findEntry } from "./entry.ts";
+import { findEntry, findExport } from "./entry.ts";
 import { describeField } from "./fields.ts";
 import { interpret } from "./interpreter.ts";
 import { findAmbiguousReplaceAll, findJavaAccess } from "./nashorn.ts";
@@ -15,13 +15,14 @@ export function analyse(request: Request): Plan {
   try {
     const sources = new Sources(request.scripts);
     const scopes = new Scopes(sources.programs);
-    const found = findEntry(request, scopes);
+    const found = (sources.isModule ? findExport : findEntry)(request, scopes);
     if (typeof found !== "string") return refuse(entry, found);
     entry = found;
 
-    const refusal =
-      findJavaAccess(sources, scopes) ??
-      (request.dialect === "" ? findAmbiguousReplaceAll(sources, scopes) : undefined);
+    const refusal = sources.isModule
+      ? undefined
+      : (findJavaAccess(sources, scopes) ??
+        (request.dialect === "" ? findAmbiguousReplaceAll(sources, scopes) : undefined));
     if (refusal) return refuse(entry, refusal);
 
     world = new World(sources, scopes);
@@ -42,7 +43,7 @@ export function analyse(request: Request): Plan {
         ? error.finding
         : atStart(request.scripts, "the script is too complex to analyse");
     return {
-      entry,
+      entry: entry === "" && request.scripts[0]?.isModule ? "default" : entry,
       state: world?.state ?? reason,
       whole: world?.whole ?? reason,
       usesText: true,

@@ -21,13 +21,15 @@ export function interpret(world: World, entry: string): void {
   solver.run();
 
   const frame = topLevelFrame(world, false);
-  const variable = world.scopes.globals.get(entry);
+  const variable = world.scopes.globals.get(world.scopes.exports.get(entry) ?? entry);
   const node = variable?.writes[0] ?? world.sources.programs[0];
   if (!node) return;
   if (!variable || !readVariable(frame, variable, node).some(isScriptFunction)) {
     return world.giveUp(node, `how \`${entry}\` is defined`);
   }
-  const args = [{ values: [TEXT] }, { values: [makeContext(world)] }];
+  const { isModule } = world.sources;
+  world.root.read = isModule;
+  const args = [{ values: [isModule ? world.root : TEXT] }, { values: [makeContext(world)] }];
   solver.spawn(() => {
     const results = invoke(readVariable(frame, variable, node), {
       frame,
@@ -51,6 +53,7 @@ function makeContext(world: World): HeapObject {
   put(world, properties, ANY_KEY, PRIMITIVES);
   const context = new HeapObject("Object", false);
   put(world, context, "properties", [properties]);
+  put(world, context, "secrets", [properties]);
   put(world, context, "log", [builtin(world, "console.log")]);
   return context;
 }

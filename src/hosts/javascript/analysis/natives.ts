@@ -21,7 +21,8 @@ const NATIVE_GLOBALS = new Set(
   words(`console print Retry Object Array String Number Boolean Symbol BigInt Math JSON Date RegExp Intl Temporal
     Map Set WeakMap WeakSet WeakRef Iterator ArrayBuffer SharedArrayBuffer DataView Atomics Error TypeError
     RangeError SyntaxError ReferenceError EvalError URIError AggregateError parseInt parseFloat isNaN isFinite
-    encodeURI decodeURI encodeURIComponent decodeURIComponent escape unescape`),
+    encodeURI decodeURI encodeURIComponent decodeURIComponent escape unescape atob btoa structuredClone crypto Buffer
+    TextEncoder TextDecoder URL URLSearchParams`),
 );
 
 const JAVA_STRING_METHODS = new Set(
@@ -45,6 +46,16 @@ const PROTOTYPES: Partial<Record<Kind, object>> = {
 };
 
 const LONGEST_BUILTIN_PATH = 4;
+
+/** A built-in module has the path of its name. `node:crypto` and the global are taken to be one. */
+const ALIASES = new Map([
+  ["buffer.default", "buffer"],
+  ["buffer.Buffer", "Buffer"],
+  ["crypto.default", "crypto"],
+  ["crypto.webcrypto", "crypto"],
+  ["headrace.default", "headrace"],
+  ["headrace.Retry", "Retry"],
+]);
 
 function hasMethod(prototype: object, name: string): boolean {
   const own = Object.getOwnPropertyDescriptor(prototype, name);
@@ -94,6 +105,7 @@ export function inheritedMethod(world: World, kind: Kind | "primitive", key: Key
 /** What a global variable holds before the script assigns it. */
 export function nativeGlobal(world: World, { name, kind, writes }: Variable, node: Node): Values {
   if (kind !== "implicit" && kind !== "var") return NOTHING;
+  if (kind === "var" && world.sources.isModule) return NOTHING;
   if (name === "undefined") return NOTHING;
   if (name === "NaN" || name === "Infinity") return PRIMITIVES;
   if (OPAQUE_GLOBALS.has(name)) world.giveUp(node);
@@ -118,6 +130,8 @@ export function readBuiltin({ world, atLoad }: Frame, path: string, key: Key, no
     world.giveUp(node);
   if (typeof key !== "string")
     return path === "Math" || path === "console" ? [builtin(world, `${path}.*`)] : [UNKNOWN];
+  const alias = ALIASES.get(`${path}.${key}`);
+  if (alias) return [builtin(world, alias)];
 
   if (path.endsWith(".prototype")) {
     const isMethod =

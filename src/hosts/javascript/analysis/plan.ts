@@ -3,12 +3,14 @@
 export interface Script {
   path: string;
   source: string;
+  /** A bundle that imports only built-in modules. It is then the only script. */
+  isModule?: boolean;
 }
 
 export interface Request {
   /** Evaluated in this order, in one global scope. */
   scripts: Script[];
-  /** The function to call, or "" to find the obvious one. */
+  /** The function or export to call, or "" to find the obvious one. */
   entry: string;
   /** "" when the user stated none. */
   dialect: "" | "standard" | "nashorn";

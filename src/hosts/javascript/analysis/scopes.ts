@@ -1,6 +1,7 @@
-// Resolves every name to its variable, by the rules of classic scripts that share one global scope.
+// Resolves every name to its variable, for scripts that share one global scope or for one bundled
+// module, whose top level counts as global.
 
-import { forEachChild } from "./syntax.ts";
+import { forEachChild, isFunction, nameOf } from "./syntax.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 
 export interface Variable {
@@ -51,6 +52,8 @@ interface Reference {
 
 export class Scopes {
   readonly globals = new Map<string, Variable>();
+  /** The module's own name for each of its exports. */
+  readonly exports = new Map<string, string>();
   /** For identifiers, `this` and `super`; a class maps to the variable that is its `super`. */
   readonly variables = new Map<Node, Variable>();
   /** The `this` that each `super` implies. */
@@ -63,18 +66,19 @@ export class Scopes {
   readonly calls: NodeOf<"CallExpression" | "NewExpression">[] = [];
   readonly assignments: NodeOf<"AssignmentExpression">[] = [];
   readonly typeofOperands = new Set<Node>();
+  usesPromises = false;
 
   readonly #references: Reference[] = [];
   readonly #blockFunctions: { node: Node; name: string; block: Scope }[] = [];
   readonly #topLevel = new Set<Node>();
 
   constructor(programs: NodeOf<"Program">[]) {
-    for (const { body } of programs) {
+    for (const { body, sourceType } of programs) {
       const scope = {
         parent: undefined,
         variables: this.globals,
         depth: 0,
-        strict: saysStrict(body),
+        strict: sourceType === "module" || saysStrict(body),
         holdsVars: true,
       };
       for (const statement of body) {
@@ -87,6 +91,7 @@ export class Scopes {
   }
 
   #visit(node: Node, scope: Scope): void {
+    this.usesPromises ||= node.type === "AwaitExpression" || (isFunction(node) && node.async);
     switch (node.type) {
       case "Literal":
       case "BreakStatement":
@@ -99,6 +104,14 @@ export class Scopes {
         return this.#refer(node, "this", scope);
       case "Super":
         return this.#refer(node, "super", scope);
+      case "ImportDeclaration":
+        for (const { local } of node.specifiers)
+          this.#visitTarget(local, scope, null, (name) => declare(scope, name, "lexical"));
+        return;
+      case "ExportNamedDeclaration":
+        for (const { exported, local } of node.specifiers)
+          this.exports.set(nameOf(exported), nameOf(local));
+        return;
       case "LabeledStatement":
         return this.#visit(node.body, scope);
       case "MemberExpression":

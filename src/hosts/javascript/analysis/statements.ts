@@ -4,10 +4,11 @@ import { makeClosure } from "./calls.ts";
 import { defineClass } from "./classes.ts";
 import { evaluate } from "./expressions.ts";
 import { escape, escapeTokens } from "./fields.ts";
-import { iterate } from "./heap.ts";
+import { iterate, read } from "./heap.ts";
+import { builtin } from "./natives.ts";
 import { assign } from "./patterns.ts";
 import { Cell } from "./solver.ts";
-import { forEachChild } from "./syntax.ts";
+import { forEachChild, nameOf } from "./syntax.ts";
 import type { Node, NodeOf } from "./syntax.ts";
 import { PRIMITIVES, union } from "./values.ts";
 import type { Value, Values } from "./values.ts";
@@ -22,7 +23,11 @@ export function execute(frame: Frame, node: Node): void {
     case "DebuggerStatement":
     case "BreakStatement":
     case "ContinueStatement":
+    case "ExportAllDeclaration":
+    case "ExportNamedDeclaration":
       return;
+    case "ImportDeclaration":
+      return importBuiltins(frame, node);
     // The expressions directly inside these are discarded or tested for truth, which any value bears.
     case "ExpressionStatement":
     case "BlockStatement":
@@ -80,8 +85,16 @@ export function execute(frame: Frame, node: Node): void {
   }
 }
 
+function importBuiltins(frame: Frame, { source, specifiers }: NodeOf<"ImportDeclaration">): void {
+  const module = [builtin(frame.world, nameOf(source).replace(/^node:/, ""))];
+  for (const specifier of specifiers) {
+    const name = specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "default";
+    assign(frame, specifier.local, read(frame, module, name, specifier));
+  }
+}
+
 /** Any `catch` may see what any `throw` of the same phase throws. */
-function thrown({ world, atLoad }: Frame): Cell<Value> {
+export function thrown({ world, atLoad }: Pick<Frame, "world" | "atLoad">): Cell<Value> {
   return world.once(
     world,
     atLoad ? "thrown at load" : "thrown for a record",

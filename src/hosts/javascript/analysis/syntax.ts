@@ -21,10 +21,12 @@ export class Unanalysable extends Error {
 
 export class Sources {
   readonly programs: Program[];
+  readonly isModule: boolean;
   readonly #scripts: Script[];
 
   constructor(scripts: Script[]) {
     this.#scripts = scripts;
+    this.isModule = scripts.some(({ isModule }) => isModule);
     this.programs = scripts.map(parseScript);
   }
 
@@ -50,9 +52,10 @@ export function atStart(scripts: Script[], message: string): Finding {
   return { message, path: scripts[0]?.path ?? "", line: 1, column: 1 };
 }
 
-function parseScript({ path, source }: Script, index: number): Program {
+function parseScript({ path, source, isModule }: Script, index: number): Program {
   try {
-    return parse(source, { ecmaVersion: "latest", directSourceFile: String(index) });
+    const sourceType = isModule ? "module" : "script";
+    return parse(source, { ecmaVersion: "latest", sourceType, directSourceFile: String(index) });
   } catch (error) {
     const { line, column } = (error as { loc?: { line: number; column: number } }).loc ?? {
       line: 1,
@@ -81,6 +84,11 @@ export function contains(outer: Node, inner: Node): boolean {
 
 export function withoutChain(node: Node): Node {
   return node.type === "ChainExpression" ? node.expression : node;
+}
+
+/** The name in an import or export, which may be written as a string. */
+export function nameOf(node: NodeOf<"Identifier" | "Literal">): string {
+  return node.type === "Identifier" ? node.name : String(node.value);
 }
 
 export function isFunction(

@@ -38,7 +38,10 @@ export class FieldValue {
   }
 }
 
-/** "Data" is any JSON value, along with everything inside it. */
+/**
+ * "Data" is any JSON value, along with everything inside it. "Url" is a URL or its parameters, and
+ * "Codec" an encoder, a decoder or a hash.
+ */
 export type Kind =
   | "Object"
   | "Array"
@@ -52,7 +55,10 @@ export type Kind =
   | "RegExp"
   | "Iterator"
   | "Intl"
-  | "Binary";
+  | "Binary"
+  | "Url"
+  | "Codec"
+  | "Promise";
 
 export type Behaviour =
   /** Variables no deeper than `sharedDepth` that the code sees were made at load. */

@@ -52,7 +52,8 @@ export class World {
   }
 
   needText(): void {
-    this.solver.add(this.#usesText, [true]);
+    // A module is never given the text.
+    if (!this.sources.isModule) this.solver.add(this.#usesText, [true]);
   }
 
   needWhole(node: Node, reason: string): void {

@@ -2,7 +2,9 @@
 
 import { makeConsole, makeLog, show } from "./console.ts";
 import { installJavaStrings } from "./java-strings.ts";
+import { installLibraries } from "./libraries.ts";
 import { type BigNumbers, LongNumbers } from "./long-numbers.ts";
+import { mapStacks, reexport, requireBuiltin } from "./modules.ts";
 import {
   type Natives,
   nativeParse,
@@ -17,10 +19,15 @@ interface Options {
   dialect: "" | "standard" | "nashorn";
   bigNumbers: BigNumbers;
   properties: Record<string, string>;
+  secrets: Record<string, string>;
+  /** A module's function takes the parsed record, and a script's its text. */
+  isModule: boolean;
+  /** Whether the code that runs is not the text that the user wrote. */
+  isMapped: boolean;
   keepsValues: boolean;
 }
 
-type UserFunction = (text: unknown, context?: unknown) => unknown;
+type UserFunction = (record: unknown, context?: unknown) => unknown;
 
 /** Nothing drops the record, `true` keeps it as it is, and a promise comes back through `finish`. */
 type Outcome = undefined | true | string | string[] | Promise<unknown>;
@@ -28,6 +35,8 @@ type Outcome = undefined | true | string | string[] | Promise<unknown>;
 export interface Runtime {
   plainCaller(entry: UserFunction): (text: string) => Outcome;
   fastCaller(entry: UserFunction, root: SlottedField, kinds: Uint8Array): PartialRecord["run"];
+  /** The source of a built-in module. */
+  builtinSource(specifier: string): string;
   finish(result: unknown): Outcome;
   rethrow(thrown: unknown): never;
   describe(thrown: unknown): { message: string; isRetry: boolean };
@@ -57,11 +66,15 @@ function describeType(value: unknown): string {
 
 export function install(natives: Natives, options: Options): Runtime {
   const { returned } = natives;
-  const { keepsValues } = options;
+  const { isModule, keepsValues } = options;
   const isNashorn = options.dialect === "nashorn";
   const numbers = new LongNumbers(natives, options.bigNumbers);
   const log = makeLog(natives);
-  const context = Object.freeze({ properties: Object.freeze(options.properties), log });
+  const context = Object.freeze({
+    properties: Object.freeze(options.properties),
+    secrets: Object.freeze(options.secrets),
+    log,
+  });
 
   // The record in hand. `partial` is set while it is on the fast path.
   let argument: unknown = TEXT_TOKEN;
@@ -72,6 +85,11 @@ export function install(natives: Natives, options: Options): Runtime {
     const isRecord = text === argument;
     if (isRecord && partial && arguments.length === 1) return partial.build();
     const source = typeof text === "string" ? text : String(text);
+    if (isModule && source === "[object Object]" && typeof text === "object") {
+      throw new SyntaxError(
+        "JSON.parse was given an object: a module gets the record parsed already",
+      );
+    }
     if (natives.hasLongNumber(isRecord ? undefined : source)) return numbers.parse(source, reviver);
     return nativeParse(source, reviver as undefined);
   }
@@ -85,7 +103,11 @@ export function install(natives: Natives, options: Options): Runtime {
 
   provide(JSON, { parse, stringify });
   provide(globalThis, { console: makeConsole(log), print: log, Retry });
-  installJavaStrings(isNashorn);
+  const libraries = installLibraries(natives);
+  const require = (specifier: string): object => requireBuiltin(specifier, libraries, { Retry });
+  if (isModule) provide(globalThis, { require });
+  else installJavaStrings(isNashorn);
+  if (options.isMapped) mapStacks(natives);
 
   /** One output as text; empty for none. */
   function textOf(result: unknown): string {
@@ -124,6 +146,7 @@ export function install(natives: Natives, options: Options): Runtime {
   function call(entry: UserFunction, text: unknown): Outcome {
     argument = text;
     numbers.forget(keepsValues);
+    if (isModule) return finish(entry(partial ? partial.build() : parse(text), context));
     return finish(isNashorn ? entry(text) : entry(text, context));
   }
 
@@ -146,6 +169,7 @@ export function install(natives: Natives, options: Options): Runtime {
       );
       return compiled.run;
     },
+    builtinSource: (specifier) => reexport(specifier, require(specifier)),
     finish,
     rethrow(thrown) {
       throw thrown;

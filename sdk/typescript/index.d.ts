@@ -1,0 +1,26 @@
+/** The second argument of a step's function. It is frozen, and the same for every record. */
+export interface Context {
+  /** The step's `properties`. */
+  readonly properties: Readonly<Record<string, string | undefined>>;
+  /** The step's `secrets`. */
+  readonly secrets: Readonly<Record<string, string | undefined>>;
+  /** Writes a line to the run's log, as `console.log` does. */
+  readonly log: (...values: unknown[]) => void;
+}
+
+/** An object is written as JSON and text as it is. Nothing, `null` or `""` drops the record. */
+export type Output<Out = object> = Out | string | null | undefined | void;
+
+/** A list emits a record for each of its items. */
+export type Outputs<Out = object> = Output<Out> | readonly Output<Out>[];
+
+/** What a module exports. Throwing sends the record to the dead letters. */
+export type Step<In = Record<string, unknown>, Out = object> = (
+  record: In,
+  context: Context,
+) => Outputs<Out> | Promise<Outputs<Out>>;
+
+/** Throw this to have the record tried again. It is also a global. */
+export class Retry extends Error {
+  readonly name: "Retry";
+}

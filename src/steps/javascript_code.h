@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "core/json.h"
+#include "core/options.h"
+
+namespace headrace {
+
+struct JavaScriptCode {
+  /// For the host's `scripts` setting.
+  Json script;
+  /// Set if the file looks like a module but cannot be bundled. That is the error to report,
+  /// unless the file turns out to load as a script.
+  std::optional<Error> failure_as_module{};
+};
+
+/// The file that `path` names, bundled if it is a module and compiled if it is TypeScript. Nothing
+/// for a glob, whose matches are plain scripts.
+Result<std::optional<JavaScriptCode>> ReadJavaScript(const Options& options);
+
+}  // namespace headrace
