@@ -18,6 +18,8 @@ PEERS = {"bun": runtimes.bun, "node": runtimes.node, "nashorn": runtimes.nashorn
 RECORDS = 500_000
 OUTPUT = "output.jsonl"
 MEAN = "geometric mean"
+# The contender that is Headrace on a workload's .mjs, where "headrace" runs its .js.
+MODULE = "module"
 
 # Cores, row, peer, and how many times faster than it Headrace should be.
 SPEED_TARGETS = [
@@ -26,6 +28,8 @@ SPEED_TARGETS = [
     (2, MEAN, "nashorn", 15),
     (1, "walk", "node", 1),
 ]
+# The script's time over the module's: the same, within the noise of a run.
+MODULE_TARGET = 0.95
 TEN_RECORDS_TARGET_MS = 150
 MEMORY_TARGET_MB = 300
 
@@ -46,7 +50,8 @@ class Contest:
         if contender in self._peers:
             arguments: Command = [udf, "process", self._source, OUTPUT]
             return Job([*self._peers[contender].command, *arguments], folder, cores)
-        arguments = ["run", "--from", self._source, "--step", f"{udf}:process", "--to", OUTPUT]
+        step = udf.with_suffix(".mjs") if contender == MODULE else f"{udf}:process"
+        arguments = ["run", "--from", self._source, "--step", step, "--to", OUTPUT]
         # route.js throws on some records, which is status 3.
         return Job([self._settings.headrace, *arguments], folder, cores, good_statuses=(0, 3))
 
@@ -55,7 +60,7 @@ class Contest:
         samples = defaultdict(list)
         # Taking turns spreads any drift in the machine's speed over all contenders.
         for round_number in range(self._settings.runs):
-            for contender in ["headrace", *self._peers]:
+            for contender in ["headrace", MODULE, *self._peers]:
                 # Nashorn takes many times as long, and compiles and collects on a second core.
                 if contender == "nashorn" and (round_number > 0 or cores == 1):
                     continue
@@ -90,7 +95,7 @@ def measure_speed(
             f"Seconds for {records:,} log records ({size / 1e6:.0f} MB) "
             f"{storage.describe(folder)}: whole process, median of {settings.runs}"
             f"{' (Nashorn: one run)' if 'nashorn' in peers else ''}. "
-            "In brackets, how many times faster Headrace is."
+            "In brackets, how many times faster Headrace is with the script."
         )
         for cores in settings.core_counts:
             seconds: Seconds = {}
@@ -101,8 +106,7 @@ def measure_speed(
             report.paragraph(f"### On {describe_cores(cores)}")
             print_seconds(seconds, peers)
             yield from speed_targets(seconds, cores)
-    if peers:
-        report.paragraph("All outputs agree byte for byte.")
+    report.paragraph("All outputs agree byte for byte.")
 
 
 def with_mean(seconds: Seconds) -> Seconds:
@@ -118,9 +122,11 @@ def with_mean(seconds: Seconds) -> Seconds:
 
 
 def print_seconds(seconds: Seconds, peers: Mapping[str, Runtime]) -> None:
-    names = [name for name in peers if all(name in row for row in seconds.values())]
+    titles = {name: f"{name.title()} {peer.version}" for name, peer in peers.items()}
+    titles = {MODULE: "As a module", **titles}
+    names = [name for name in titles if all(name in row for row in seconds.values())]
     report.table(
-        ["Function", "Headrace", *(f"{name.title()} {peers[name].version}" for name in names)],
+        ["Function", "Headrace", *(titles[name] for name in names)],
         [
             [
                 f"**{MEAN}**" if label == MEAN else f"{label}.js",
@@ -138,6 +144,10 @@ def speed_targets(seconds: Seconds, cores: int) -> Iterator[list[str]]:
             subject = "Five patterns" if label == MEAN else f"{label}.js"
             title = f"{subject} against {peer.title()}, {describe_cores(cores)}"
             yield report.at_least(title, row[peer] / row["headrace"], target)
+    ratio = geometric_mean(
+        row["headrace"] / row[MODULE] for label, row in seconds.items() if label != MEAN
+    )
+    yield report.at_least(f"Modules against scripts, {describe_cores(cores)}", ratio, MODULE_TARGET)
 
 
 def measure_start(settings: Settings, peers: Mapping[str, Runtime]) -> list[str]:
@@ -149,7 +159,10 @@ def measure_start(settings: Settings, peers: Mapping[str, Runtime]) -> list[str]
     report.paragraph(f"### Ten records through redact.js, on {describe_cores(cores)}")
     report.table(
         ["Program", "Milliseconds"],
-        [[name.title(), f"{figure * 1000:.0f}"] for name, figure in seconds.items()],
+        [
+            ["Headrace, as a module" if name == MODULE else name.title(), f"{figure * 1000:.0f}"]
+            for name, figure in seconds.items()
+        ],
     )
     return report.under("Ten records", seconds["headrace"] * 1000, TEN_RECORDS_TARGET_MS, "ms")
 

@@ -2,6 +2,7 @@
 
 In a production, `@rule` expands that rule, and `@rule1` expands it once for all its mentions.
 `o` is the parsed record, `p` and `q` are aliases of parts of it, and `text` is the argument.
+A module's argument is `o` itself, and its `text` is a constant.
 """
 
 import itertools
@@ -27,6 +28,13 @@ var count = 0, last, seen = {}, recent = [], pattern = /a/g, names = new Set(), 
 var next = (function () { var n = 0; return () => ++n; })();
 class Tally { static total = 0; add() { return ++Tally.total; } }
 var tally = new Tally(), cursor = Array.from({ length: 5000 }, (_, i) => i).values();
+"""
+
+MODULE_PRELUDE = """
+const text = '{"a":{"b":1.0,"z":"aa"},"b":[2]}';
+export const unused = 1;
+async function later(value) { await null; return value; }
+async function setLater(part, value) { await null; if (isObject(part)) part.b = value; }
 """
 
 # A line each. A number in front makes a production that many times as likely.
@@ -206,6 +214,18 @@ GRAMMAR = {
         twin = JSON.parse(text); if (twin) twin@member = @value; if (@test) o = twin;
         2| early = JSON.stringify(o);
     """,
+    # For async functions.
+    "wait": """
+        p = await @owner;
+        p = await later(@owner);
+        o = await later(o);
+        @target = await later(@value);
+        await setLater(@owner, @value);
+        setLater(@owner, @constant); @statement await null; await null;
+        var @name1 = later(@owner); @statement delete (await @name1)?@member;
+        @target = later(@owner);
+        try { await (async () => { throw @read; })(); } catch (thrown) { @target = thrown; }
+    """,
     # Each must make the analysis ask for the whole record, or for all of one part.
     "defeat": """
         o[@computed] = @value;
@@ -285,21 +305,26 @@ GRAMMAR = {
 }
 
 MENTION = re.compile(r"(\??)@([a-z]+)(\d?)")
+# Strict mode forbids these, or the bundler renames what they look for.
+SCRIPTS_ONLY = re.compile(r"with \(|undeclared|eval\(")
 # Deeper than this, a rule takes its first production, which must lead to an end.
 DEEPEST = 4
 
 
-def productions_of(rule: str) -> list[str]:
+def productions_of(rule: str, *, is_module: bool) -> list[str]:
     productions = []
     for line in GRAMMAR[rule].strip().splitlines():
+        if is_module and SCRIPTS_ONLY.search(line):
+            continue
         weight, production = re.fullmatch(r"\s*(?:(\d+)\| )?(.*)", line).groups()
         productions += [production] * int(weight or 1)
     return productions
 
 
 class FunctionWriter:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, *, is_module: bool = False) -> None:
         self.random = random
+        self.is_module = is_module
         self.decks: dict[str, list[str]] = {}
         self.names = (f"v{number}" for number in itertools.count())
         self.keys = COMMON_KEYS
@@ -315,13 +340,19 @@ class FunctionWriter:
         rare = self.random.sample(RARE_KEYS, self.random.choice([0, 1, 2]))
         self.keys = COMMON_KEYS * 2 + rare
         statements = required + ["@statement"] * self.random.randint(1, 5)
+        is_async = self.is_module and self.random.random() < 0.3
+        statements += ["@wait"] * (2 * is_async)
         self.random.shuffle(statements)
+        parsed = "" if self.is_module else "o = JSON.parse(text), "
         lines = [
-            "var o = JSON.parse(text), p = o?@member, q = p?@member, twin, early;",
+            f"var {parsed}p = o?@member, q = p?@member, twin, early;",
             *map(self.sometimes_guarded, statements),
             f"return {result};",
         ]
         body = "".join(f"  {self.expand(line, 0)}\n" for line in lines)
+        if self.is_module:
+            head = f"export {'async ' * is_async}function process(o)"
+            return f"{PRELUDE}{MODULE_PRELUDE}{head} {{\n{body}}}\n"
         is_strict = "with (" not in body and self.random.random() < 0.2
         directive = '  "use strict";\n' if is_strict else ""
         return f"{PRELUDE}function process(text) {{\n{directive}{body}}}\n"
@@ -348,14 +379,17 @@ class FunctionWriter:
             return next(self.names)
         if rule == "key":
             return json.dumps(self.random.choice(self.keys))
-        production = productions_of(rule)[0] if depth > DEEPEST else self.deal(rule)
+        production = self.productions(rule)[0] if depth > DEEPEST else self.deal(rule)
         expansion = self.expand(production, depth)
         return f"({expansion})" if rule in {"test", "value", "constant"} else expansion
+
+    def productions(self, rule: str) -> list[str]:
+        return productions_of(rule, is_module=self.is_module)
 
     def deal(self, rule: str) -> str:
         """Without replacement, so that even a short run tries nearly every production."""
         if not self.decks.get(rule):
-            self.decks[rule] = productions_of(rule)
+            self.decks[rule] = self.productions(rule)
             self.random.shuffle(self.decks[rule])
         return self.decks[rule].pop()
 

@@ -1,8 +1,9 @@
-// The judge: calls each script's `process` on each record in a bare loop.
+// The judge: calls each script's `process` on each record in a bare loop. One that exports is a
+// module, and gets the parsed record.
 // Reads {scripts, records} and writes, for each script, a list of {output} or {error} by record.
 
 import { readFileSync } from "node:fs";
-import { isNativeError } from "node:util/types";
+import { isNativeError, isPromise } from "node:util/types";
 import { runInNewContext } from "node:vm";
 
 function lineFor(result) {
@@ -22,9 +23,10 @@ function describe(thrown) {
   }
 }
 
-function outcomeOf(entry, record) {
+async function outcomeOf(entry, record) {
   try {
-    const result = entry(record);
+    let result = entry(record);
+    if (isPromise(result)) result = await result;
     const results = Array.isArray(result) ? result : [result];
     return { output: Array.from(results, lineFor).join("").toWellFormed() };
   } catch (thrown) {
@@ -32,9 +34,18 @@ function outcomeOf(entry, record) {
   }
 }
 
+function load(script) {
+  const stripped = script.replaceAll(/^export /gm, "");
+  if (stripped === script) return runInNewContext(`${script}; process`);
+  return runInNewContext(`"use strict"; ${stripped}; (record) => process(JSON.parse(record))`);
+}
+
 const { scripts, records } = JSON.parse(readFileSync(0, "utf8"));
-const outcomes = scripts.map((script) => {
-  const entry = runInNewContext(`${script}; process`);
-  return records.map((record) => outcomeOf(entry, record));
-});
+const outcomes = [];
+for (const script of scripts) {
+  const entry = load(script);
+  const byRecord = [];
+  for (const record of records) byRecord.push(await outcomeOf(entry, record));
+  outcomes.push(byRecord);
+}
 process.stdout.write(JSON.stringify(outcomes));

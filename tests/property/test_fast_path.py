@@ -20,6 +20,7 @@ FUNCTIONS_PER_SEED = 40
 STATEFUL_FUNCTIONS_PER_SEED = 4
 # Enough input for the engine to start three lanes at once.
 BYTES_FOR_THREE_LANES = 9 << 20
+BOTH_FORMS = pytest.mark.parametrize("is_module", [False, True], ids=["script", "module"])
 
 Runner = Callable[[str, Sequence[str]], Outcome]
 
@@ -74,12 +75,13 @@ def require_agreement(
         fail(explain(seed, script, ordinary, fast_path, node))
 
 
+@BOTH_FORMS
 @pytest.mark.parametrize("seed", seeds(quick=1, slow=5, soak=100))
-def test_generated_functions_give_the_same_on_every_path(seed: int) -> None:
+def test_generated_functions_give_the_same_on_every_path(seed: int, is_module: bool) -> None:
     random = Random(seed)
     ordinary = make_records(random, 250, long_numbers=False)
     with_long_numbers = make_records(random, 60, long_numbers=True)
-    writer = FunctionWriter(random)
+    writer = FunctionWriter(random, is_module=is_module)
     scripts = [writer.function() for _ in range(FUNCTIONS_PER_SEED)]
     outcomes = run_node(scripts, ordinary)
     for script, in_node in zip(scripts, outcomes, strict=True):
@@ -91,14 +93,15 @@ def test_generated_functions_give_the_same_on_every_path(seed: int) -> None:
     assert sum(len(outcome.errors) for outcome in outcomes) < 0.5 * len(scripts) * len(ordinary)
 
 
+@BOTH_FORMS
 @pytest.mark.parametrize("seed", seeds(quick=1, slow=5, soak=30))
-def test_stateful_functions_see_every_record_in_order(seed: int) -> None:
+def test_stateful_functions_see_every_record_in_order(seed: int, is_module: bool) -> None:
     random = Random(seed)
     ordinary = make_records(random, 250, long_numbers=False)
     with_long_numbers = make_records(random, 60, long_numbers=True)
     # Spaces make the input large without making the records slow to run or to compare.
     padded = [record.ljust(BYTES_FOR_THREE_LANES // len(ordinary)) for record in ordinary]
-    writer = FunctionWriter(random)
+    writer = FunctionWriter(random, is_module=is_module)
     scripts = [writer.stateful_function() for _ in range(STATEFUL_FUNCTIONS_PER_SEED)]
     for script, in_node in zip(scripts, run_node(scripts, ordinary), strict=True):
         require_agreement(seed, script, ordinary, with_long_numbers, in_node)
