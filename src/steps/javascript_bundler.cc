@@ -182,20 +182,25 @@ class Bundler {
     // Comments, types and unused code are not in the bundle, but they belong to the version.
     const Json contents = Json::parse(contents_text);
     std::vector<std::string> fingerprints;
-    bool has_imports = false;
-    for (const auto& [path, input] : contents.at("inputs").items()) {
-      if (const Result<std::string> text = ReadFile(path); text.ok())
+    for (const auto& input : contents.at("inputs").items()) {
+      if (const Result<std::string> text = ReadFile(input.key()); text.ok())
         fingerprints.push_back(Fingerprint(*text));
-      for (const Json& imported : input.at("imports"))
-        has_imports = has_imports || imported.at("kind") == "import-statement";
     }
     std::ranges::sort(fingerprints);
     source += fmt::format("// {}\n", Fingerprint(Join(fingerprints, "")));
 
-    const Json& output = contents.at("outputs").at((folder_ / "bundle.js").native());
     return Bundle{
         {{"path", NameOf(entry_)}, {"source", std::move(source)}, {"map", std::move(map)}},
-        has_imports || !output.at("exports").empty()};
+        ImportsOrExports(contents)};
+  }
+
+  bool ImportsOrExports(const Json& contents) const {
+    const Json& entry = contents.at("inputs").at(entry_.native());
+    // esbuild makes a default export of `module.exports`, which scripts set for their unit tests.
+    if (entry.value("format", "") == "cjs") return false;
+    const auto is_statement = [](const Json& use) { return use.at("kind") == "import-statement"; };
+    return std::ranges::any_of(entry.at("imports"), is_statement) ||
+           !contents.at("outputs").at((folder_ / "bundle.js").native()).at("exports").empty();
   }
 
   std::string NameOf(const fs::path& file) const {

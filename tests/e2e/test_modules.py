@@ -1,10 +1,14 @@
 """ES modules and TypeScript: what they import, how they are called, and where their errors point."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -98,6 +102,10 @@ LAYOUTS = {
     },
     "a script that only mentions export": {
         "f.js": f"/*\nexport it\n*/ function process(text) {{ return ({TAG})(JSON.parse(text)); }}"
+    },
+    "such a script that exports for its unit tests": {
+        "f.js": f"""/*\nexport it\n*/ function process(text) {{ return ({TAG})(JSON.parse(text)); }}
+            if (typeof module === "object") module.exports = process;"""
     },
     "such a script that cannot be bundled": {
         "f.js": """/*\nimport it\n*/ if (typeof require === 'function') require('fs');
@@ -334,6 +342,28 @@ def test_bundling_needs_no_environment_and_leaves_nothing(headrace):
     temporary.mkdir()
     headrace("check", "f.ts", wrapper=["env", "-i", f"TMPDIR={temporary}"]).expect(DONE)
     assert list(temporary.iterdir()) == []
+
+
+def test_bundling_is_cut_off(headrace):
+    os.mkfifo(headrace.folder / "never.js")
+    result = run(headrace, {"f.mjs": importing("./never.js")}, [{}], load_timeout="200ms")
+    result.expect(BAD_USAGE, "f.mjs", "load_timeout")
+
+
+def test_a_module_in_a_bucket(headrace):
+    headrace.write("s3/code/f.ts", "type A = 1;\nexport default () => { throw Error('no'); }")
+    files = partial(SimpleHTTPRequestHandler, directory=headrace.folder / "s3")
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}",
+            "AWS_ACCESS_KEY_ID": "made-up",
+            "AWS_SECRET_ACCESS_KEY": "made-up",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        result = headrace.run("-", "-", "--step", "s3://code/f.ts", stdin="{}", env=env)
+        server.shutdown()
+    result.expect(DEAD_LETTERS, "s3://code/f.ts:2:30")
 
 
 def test_only_modules_need_the_bundler(headrace):

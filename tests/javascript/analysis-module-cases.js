@@ -19,6 +19,7 @@ export const MODULES = [
     "a:w b:r*",
   ],
   ["var decoder = new TextDecoder()", "o.a = decoder.decode(Buffer.from(o.b, 'hex'))", "a:w b:r*"],
+  ["", "o.a = Uint8Array.from(atob(o.b), (c) => c.charCodeAt(0)).toHex()", "a:w b:r*"],
   ["", "o.a = btoa(atob(o.a))", "a:rw*"],
   ["", "var u = new URL(o.a); u.searchParams.delete('t'); o.b = u.host.trim()", "a:r* b:w"],
   ["", "o.a = Object.fromEntries(new URLSearchParams(o.b))", "a:w b:r*"],

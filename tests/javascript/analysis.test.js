@@ -126,6 +126,20 @@ test("the workload that visits every field needs them all, but keeps no state", 
   assert.deepEqual([whole.line, state], [3, undefined]);
 });
 
+table(
+  "whether the record is only read",
+  [
+    ["var copy = { a: o.a, b: [o.b.c] }; copy.c = 1; o.d.map((item) => item.e)", true],
+    ["o.a = 1", false],
+    ["delete o.a.b", false],
+    ["o.a.sort()", false],
+    ["[o.a][0].b++", false],
+    ["Object.assign(o.a, { b: 1 })", false],
+    ["Object.values(o.a).forEach((part) => { part[o.k] = 1 })", false],
+  ],
+  (body, expected) => assert.equal(plan(script(body)).isReadOnly, expected),
+);
+
 test("state alone leaves the fast path", () => {
   const { whole, root } = plan(script("seen.add(o.id)", "var seen = new Set()"));
   assert.deepEqual([whole, listFields(root)], [undefined, ["id:r*"]]);

@@ -55,6 +55,7 @@ class JavaScript final : public Language {
                        {"secrets", settings.value("secrets", Json::object())},
                        {"isModule", is_module},
                        {"isMapped", !map_.empty()},
+                       {"isReadOnly", plan.value("isReadOnly", false)},
                        {"keepsValues", plan.value("keepsValues", plan.contains("state"))}};
     const Local<Value> runtime =
         CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)})

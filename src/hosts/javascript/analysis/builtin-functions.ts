@@ -44,7 +44,7 @@ const MODELS: [paths: string, model: Model][] = [
   [String.raw`Intl\.[A-Z]\w+`, (call) => [make(call, "Intl")]],
   [String.raw`(Big)?(Int|Uint|Float)\d+(Clamped)?Array|ArrayBuffer|DataView`, makeBinary],
   [
-    String.raw`Buffer\.(from|alloc|concat)|Uint8Array\.from(Hex|Base64)|crypto\.randomBytes`,
+    String.raw`Buffer\.(from|alloc|concat)|Uint8Array\.(of|fromHex|fromBase64)|crypto\.randomBytes`,
     makeBinary,
   ],
   [
@@ -56,6 +56,7 @@ const MODELS: [paths: string, model: Model][] = [
   [String.raw`crypto\.getRandomValues`, restrict],
   [String.raw`crypto\.subtle\.(digest|sign)`, (call) => promiseOf(call, [make(call, "Binary")])],
   [String.raw`crypto\.subtle\.(importKey|verify)`, (call) => promiseOf(call, [make(call, "Data")])],
+  [String.raw`Uint8Array\.from`, (call) => union(arrayFrom(call), [make(call, "Binary")])],
   ["structuredClone", clone],
   [String.raw`Array(\.of)?`, (call) => [listOf(call, "Array", argumentsFrom(call, 0))]],
   [String.raw`Array\.from`, arrayFrom],

@@ -244,6 +244,7 @@ export function inherit(frame: Frame, heirs: Values, parents: Values, node: Node
 /** Notes that the objects change. */
 export function mutate({ world, atLoad }: Frame, targets: Values, node: Node): void {
   if (targets.includes(UNKNOWN)) world.giveUp(node);
+  world.changesRecord ||= targets.includes(world.record);
   if (atLoad || world.keepsValues) return;
   const kept = objectsIn(targets).find((target) => target.longLived);
   if (!kept) return;
@@ -261,7 +262,7 @@ function subjectOf(node: Node): Node {
   if (node.type === "MemberExpression") return node.object;
   if (node.type !== "CallExpression" || node.callee.type !== "MemberExpression") return node;
   const { object } = node.callee;
-  return object.type === "Identifier" && object.name === "Object"
+  return object.type === "Identifier" && ["Object", "crypto"].includes(object.name)
     ? (node.arguments[0] ?? node)
     : object;
 }

@@ -34,6 +34,7 @@ export function analyse(request: Request): Plan {
       entry,
       ...kept,
       usesText: world.usesText(),
+      isReadOnly: !world.changesRecord,
       root: describeField("", world.root),
     };
   } catch (error) {

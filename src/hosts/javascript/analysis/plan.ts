@@ -49,5 +49,7 @@ export interface Plan {
   whole?: Finding;
   /** Whether the argument must be the record's real text; otherwise a token stands for it. */
   usesText: boolean;
+  /** True if no part of the record is ever changed, not even one that is given whole. */
+  isReadOnly?: boolean;
   root: Field;
 }

@@ -36,6 +36,7 @@ export class World {
   state: Finding | undefined;
   /** Whether that state is more than counters. */
   keepsValues = false;
+  changesRecord = false;
   /** The operands of `++` and `--`. */
   readonly counters = new Set<Node>();
   readonly #usesText = new Cell<true>();

@@ -24,6 +24,7 @@ interface Options {
   isModule: boolean;
   /** Whether the code that runs is not the text that the user wrote. */
   isMapped: boolean;
+  isReadOnly: boolean;
   keepsValues: boolean;
 }
 
@@ -66,7 +67,7 @@ function describeType(value: unknown): string {
 
 export function install(natives: Natives, options: Options): Runtime {
   const { returned } = natives;
-  const { isModule, keepsValues } = options;
+  const { isModule, isReadOnly, keepsValues } = options;
   const isNashorn = options.dialect === "nashorn";
   const numbers = new LongNumbers(natives, options.bigNumbers);
   const log = makeLog(natives);
@@ -95,7 +96,7 @@ export function install(natives: Natives, options: Options): Runtime {
   }
 
   function stringify(value: unknown, replacer?: unknown, space?: unknown): unknown {
-    if (partial?.isRoot(value)) return new Edited(partial.listEdits(value));
+    if (partial?.isRoot(value)) return new Edited(isReadOnly ? "" : partial.listEdits(value));
     const text = numbers.stringify(value, replacer, space);
     if (space === undefined) lastJson = text;
     return text;
