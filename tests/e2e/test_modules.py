@@ -1,4 +1,4 @@
-"""ES modules and TypeScript: what they import, how they are called, and where their errors point."""
+"""ES modules and TypeScript: their imports, how they are called, and where their errors point."""
 
 import json
 import os

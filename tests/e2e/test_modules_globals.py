@@ -1,4 +1,4 @@
-"""The globals and built-in modules that code for Node or browsers expects, with Node as the judge."""
+"""The globals and built-in modules that modern code expects, with Node as the judge."""
 
 import functools
 import json
@@ -124,3 +124,9 @@ def test_an_error_in_a_library_names_the_call(headrace):
     headrace.run("-", "-", "--step", "f.mjs", stdin='{"url":"a"}').expect(DEAD_LETTERS)
     [letter] = headrace.dead_letters()
     assert (letter["error"], letter["line"]) == ("TypeError: Invalid URL: a", 2)
+
+
+def test_a_clone_keeps_long_numbers(headrace):
+    line = '{"n":9007199254740993,"more":[0.12345678901234567890]}'
+    headrace.write("f.mjs", "export default (r) => structuredClone(r)")
+    assert headrace.run("-", "-", "--step", "f.mjs", stdin=line).expect(DONE).lines == [line]
