@@ -10,7 +10,7 @@ const Registry& Components() {
       .sources = {FileSourceComponent(), PythonSourceComponent()},
       .steps = {JavaScriptStepComponent(), PythonStepComponent(), CppStepComponent()},
       .sinks = {FileSinkComponent()},
-      .parsers = {PythonParserComponent()},
+      .parsers = {JavaScriptParserComponent(), PythonParserComponent()},
       .hooks = {PythonHookComponent()},
   };
   return kRegistry;

@@ -13,7 +13,7 @@ Result<std::unique_ptr<Step>> Make(const Options& options) {
   HostProgram program = HostProgram::Installed("headrace-cpp");
   program.is_open = true;
   const Json settings{{"path", options.Path("path")}, {"version", Fingerprint(*library)}};
-  return NewRecordsOrRowsStep({std::move(program), options, settings}, options);
+  return NewCodeStep({std::move(program), options, settings}, options);
 }
 
 }  // namespace

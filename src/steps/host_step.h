@@ -33,15 +33,6 @@ inline constexpr auto kRowsStepOptions = WithDefault(
     "The memory that each of the code's processes may use. Unless it is set, code on all the rows "
     "has half of the machine's.");
 
-struct HostLanguage {
-  std::string_view program;
-  /// Separated by `|`. A glob's other matches are not code.
-  std::string_view extensions;
-};
-
-/// The files that the `path` option names, as a list of {path, source}.
-Result<Json> ReadScripts(std::string_view extensions, const Options& options);
-
 /// What every step that runs user code in hosts has in common.
 class CodeStep : public Step {
  public:
@@ -62,11 +53,8 @@ class CodeStep : public Step {
   std::shared_ptr<Code> code_;
 };
 
-/// Loads the code in a first host, which says which it takes. `options` have kRowsStepOptions.
-Result<std::unique_ptr<Step>> NewRecordsOrRowsStep(CodeSetup setup, const Options& options);
-
-/// Loads scripts that take records. `settings` go to each host, beside those of kHostOptions.
-Result<std::unique_ptr<Step>> NewHostStep(const HostLanguage& language, const Options& options,
-                                          Json settings);
+/// Loads the code in a first host, which says whether it takes records or rows. If it can take
+/// rows, `options` have kRowsStepOptions.
+Result<std::unique_ptr<Step>> NewCodeStep(CodeSetup setup, const Options& options);
 
 }  // namespace headrace

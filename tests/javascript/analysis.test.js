@@ -4,6 +4,7 @@ import { describe, test } from "node:test";
 
 import { analyse } from "../../src/hosts/javascript/analysis/index.ts";
 import { BODIES, OPAQUE, SCRIPTS, TEXT_BODIES, WHOLE_BODIES } from "./analysis-field-cases.js";
+import { MODULES, STATEFUL_MODULES } from "./analysis-module-cases.js";
 import { STATEFUL, STATELESS } from "./analysis-state-cases.js";
 
 function plan(sources, { entry = "process", dialect = "" } = {}) {
@@ -81,6 +82,22 @@ table("state", STATEFUL, (topLevel, body, message = /kept between records/) => {
   assert.ok(usesText);
 });
 
+/** Shaped as the bundler's output is. */
+function planModule(topLevel, body) {
+  const source = `import nodeCrypto, { createHash, createHmac } from "node:crypto"; ${topLevel};
+    var step = async (o, context) => { ${body}; return o }; export { step as default }`;
+  return analyse({ scripts: [{ path: "0.mjs", source, isModule: true }], entry: "", dialect: "" });
+}
+
+table("fields of modules", MODULES, (topLevel, body, fields) =>
+  assertFields(planModule(topLevel, body), fields),
+);
+
+table("state in modules", STATEFUL_MODULES, (topLevel, body) => {
+  const { state } = planModule(topLevel, body);
+  assert.match(state?.message ?? "none", /kept between records/);
+});
+
 function workload(name) {
   const url = new URL(`../../bench/workloads/udf/${name}.js`, import.meta.url);
   return plan(readFileSync(url, "utf8"), { entry: "" });
@@ -108,6 +125,20 @@ test("the workload that visits every field needs them all, but keeps no state", 
   const { whole, state } = workload("walk");
   assert.deepEqual([whole.line, state], [3, undefined]);
 });
+
+table(
+  "whether the record is only read",
+  [
+    ["var copy = { a: o.a, b: [o.b.c] }; copy.c = 1; o.d.map((item) => item.e)", true],
+    ["o.a = 1", false],
+    ["delete o.a.b", false],
+    ["o.a.sort()", false],
+    ["[o.a][0].b++", false],
+    ["Object.assign(o.a, { b: 1 })", false],
+    ["Object.values(o.a).forEach((part) => { part[o.k] = 1 })", false],
+  ],
+  (body, expected) => assert.equal(plan(script(body)).isReadOnly, expected),
+);
 
 test("state alone leaves the fast path", () => {
   const { whole, root } = plan(script("seen.add(o.id)", "var seen = new Set()"));

@@ -3,12 +3,14 @@
 export interface Script {
   path: string;
   source: string;
+  /** A bundle that imports only built-in modules. It is then the only script. */
+  isModule?: boolean;
 }
 
 export interface Request {
   /** Evaluated in this order, in one global scope. */
   scripts: Script[];
-  /** The function to call, or "" to find the obvious one. */
+  /** The function or export to call, or "" to find the obvious one. */
   entry: string;
   /** "" when the user stated none. */
   dialect: "" | "standard" | "nashorn";
@@ -47,5 +49,7 @@ export interface Plan {
   whole?: Finding;
   /** Whether the argument must be the record's real text; otherwise a token stands for it. */
   usesText: boolean;
+  /** True if no part of the record is ever changed, not even one that is given whole. */
+  isReadOnly?: boolean;
   root: Field;
 }
