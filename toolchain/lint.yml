@@ -8,4 +8,5 @@ dependencies:
   - ruff=0.16
   - mypy=1.20
   - types-pyyaml=6
+  - pytest=9 # for its types
   - shellcheck=0.11
