@@ -24,7 +24,15 @@ class RecordStep final : public CodeStep {
 
 Result<std::unique_ptr<Step>> NewCodeStep(CodeSetup setup, const Options& options) {
   HR_ASSIGN(std::shared_ptr<Code> code, Code::Load(std::move(setup)));
-  if (!code->Says("takes_rows")) return std::make_unique<RecordStep>(std::move(code));
+  if (!code->Says("takes_rows")) {
+    // --input reaches every step that could have inputs, and may be meant for another.
+    if (code->setup().program.is_open && options.Has("inputs") &&
+        options.PlaceOf("inputs").path != "--input") {
+      return BadUsage("{} takes one record at a time, so it cannot have `inputs`", code->name())
+          .At(options.PlaceOf("inputs"));
+    }
+    return std::make_unique<RecordStep>(std::move(code));
+  }
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
   return module->NewCodeOnRows(std::move(code), options);
 }
