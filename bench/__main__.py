@@ -8,11 +8,11 @@ from pathlib import Path
 
 from bench import report
 from bench.settings import Settings
-from bench.suites import components, javascript, rows, tables
+from bench.suites import authoring, components, javascript, rows, tables
 from tools.build import RELEASE
 from tools.process import DevError, announce
 
-SUITES = {"javascript": javascript, "rows": rows, "components": components, "tables": tables}
+SUITES = {"javascript": javascript, "rows": rows, "components": components, "tables": tables, "authoring": authoring}
 WORKLOADS = [name for suite in SUITES.values() for name in suite.WORKLOADS]
 PEERS = list(dict.fromkeys(name for suite in SUITES.values() for name in suite.PEERS))
 

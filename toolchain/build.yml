@@ -16,6 +16,7 @@ dependencies:
   - libduckdb=1.5.1
   - libarchive=3.8
   - libcurl=8
+  - libedit=3.1
   - libsodium=1.0
   - nodejs=26.2
   - simdjson=4.6

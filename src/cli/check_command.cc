@@ -1,43 +1,35 @@
+#include "authoring/display.h"
+#include "authoring/inspection.h"
 #include "cli/command.h"
 #include "cli/components.h"
-#include "cli/pipeline_flags.h"
-#include "core/text.h"
-#include "pipeline/build.h"
+#include "cli/workshop.h"
 
 namespace headrace {
-namespace {
-
-Result<ExitStatus> Check(PipelineFlags flags) {
-  if (NamesCode(flags.file)) flags.steps.insert(flags.steps.begin(), std::exchange(flags.file, ""));
-  if (flags.file.empty() && !flags.steps.empty()) {
-    for (const char* end : {"--from", "--to"}) {
-      if (flags.values[end].empty()) flags.values[end] = "-";
-    }
-  }
-  HR_ASSIGN(const Recipe recipe, flags.ToRecipe());
-  HR_ASSIGN(const Pipeline pipeline, BuildPipeline(recipe, Components()));
-  HR_TRY(pipeline.source->RequireInput());
-
-  std::string report;
-  for (const auto& step : pipeline.steps) {
-    report += step->name() +
-              (step->version().empty() ? "\n" : fmt::format(" (version {})\n", step->version()));
-    for (const std::string& line : step->Describe()) report += fmt::format("  {}\n", line);
-  }
-  HR_TRY(Print(Printable(report) + "ok\n"));
-  return ExitStatus::kSuccess;
-}
-
-}  // namespace
 
 void AddCheckCommand(CLI::App& app, Action& action) {
-  const auto flags = std::make_shared<PipelineFlags>();
+  struct Arguments {
+    std::vector<std::string> target;
+    PipelineFlags flags;
+    bool connect = false;
+  };
+  const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *app.add_subcommand(
-      "check", "Load a pipeline or a function, and say what its code touches; move no data");
-  command.add_option("target", flags->file, "A pipeline file, or code")
-      ->type_name("PIPELINE.yaml|FILE[:NAME]");
-  flags->AddTo(command);
-  OnChosen(command, action, [flags] { return Check(*flags); });
+      "check", "Load a pipeline or code, and follow the schema through its steps; write nothing");
+  command.add_option("target", arguments->target, "A pipeline file, or code")
+      ->type_name("PIPELINE.yaml|FILE[:NAME]")
+      ->expected(0, 1);
+  arguments->flags.AddTo(command);
+  command.add_flag("--connect", arguments->connect,
+                   "Also try sources, steps and sinks that are not local files");
+  OnChosen(command, action, [arguments]() -> Result<ExitStatus> {
+    HR_ASSIGN(const Recipe recipe, RecipeFor(arguments->target, arguments->flags));
+    HR_ASSIGN(const authoring::Inspection inspection,
+              authoring::Inspect(recipe, Components(), arguments->connect));
+    HR_TRY(Print(authoring::ForPeople(inspection.report)));
+    HR_TRY(inspection.verdict);
+    HR_TRY(Print("ok\n"));
+    return ExitStatus::kSuccess;
+  });
 }
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 
+#include "core/json.h"
 #include "core/status.h"
 
 namespace headrace {
@@ -13,6 +14,9 @@ enum class ExitStatus : uint8_t { kSuccess = 0, kFailed = 1, kBadUsage = 2, kDea
 using Action = std::function<Result<ExitStatus>()>;
 
 void AddRunCommand(CLI::App& app, Action& action);
+void AddShellCommand(CLI::App& app, Action& action);
+void AddTestCommand(CLI::App& app, Action& action);
+void AddDiffCommand(CLI::App& app, Action& action);
 void AddCheckCommand(CLI::App& app, Action& action);
 void AddDeadLettersCommand(CLI::App& app, Action& action);
 void AddSchemaCommand(CLI::App& app, Action& action);
@@ -26,5 +30,7 @@ inline void OnChosen(CLI::App& command, Action& action, Action body) {
 
 /// Writes data, as opposed to logs, to standard output.
 Status Print(std::string_view text);
+/// As one line, with nothing in it that a terminal would obey.
+Status PrintJson(const Json& object);
 
 }  // namespace headrace

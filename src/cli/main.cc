@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "authoring/display.h"
 #include "cli/command.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -33,6 +34,9 @@ Result<ExitStatus> Main(int argc, char** argv) {
       "Exit status: 0 done; 1 failed; 2 bad usage or configuration; 3 done, with dead letters.");
   Action action;
   AddRunCommand(app, action);
+  AddShellCommand(app, action);
+  AddTestCommand(app, action);
+  AddDiffCommand(app, action);
   AddCheckCommand(app, action);
   AddSchemaCommand(app, action);
   AddTableCommand(app, action);
@@ -60,6 +64,10 @@ Status Print(std::string_view text) {
   return kOutput.Write(text);
 }
 
+Status PrintJson(const Json& object) {
+  return Print(object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n");
+}
+
 }  // namespace headrace
 
 int main(int argc, char** argv) {
@@ -69,7 +77,7 @@ int main(int argc, char** argv) {
       headrace::Guarded("unexpected failure", [&] { return headrace::Main(argc, argv); });
   if (outcome.ok()) return static_cast<int>(*outcome);
   headrace::ShowStatusLine("");
-  headrace::Log("error: {}", outcome.error().ToString());
+  headrace::Log("error: {}", headrace::authoring::Diagnose(outcome.error()));
   const bool is_usage = outcome.error().kind == headrace::Error::Kind::kUsage;
   return static_cast<int>(is_usage ? ExitStatus::kBadUsage : ExitStatus::kFailed);
 }

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <csignal>
 
+#include "authoring/display.h"
+#include "authoring/profile.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "pipeline/build.h"
@@ -50,9 +52,7 @@ std::string ProgressLine(const Counts& counts, std::optional<uint64_t> total_byt
 }  // namespace
 
 std::string DescribeOrigin(const DeadLetter& letter) {
-  if (letter.origin.line == 0)
-    return fmt::format("{}, row {}", letter.split_name, letter.origin.record);
-  return fmt::format("{}:{}", letter.split_name, letter.origin.line);
+  return authoring::DescribeOrigin(letter.split_name, letter.origin);
 }
 
 std::string DescribeStage(const DeadLetter& letter) {
@@ -60,7 +60,7 @@ std::string DescribeStage(const DeadLetter& letter) {
   return letter.stage == DeadLetter::Stage::kSource ? "source" : "sink";
 }
 
-Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
+Result<ExitStatus> RunAndReport(Pipeline& pipeline, bool profiles) {
   const Clock::time_point start = Clock::now();
   Clock::time_point drawn = start;
   uint64_t letters = 0;
@@ -70,8 +70,16 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
     Error brief = letter.error;
     brief.stack.clear();
     if (letters > 1) brief.hint.clear();
-    Log("dead letter: {}: {}", DescribeOrigin(letter), brief.ToString());
+    Log("dead letter: {}: {}", DescribeOrigin(letter),
+        letters > 1 ? brief.ToString() : authoring::Diagnose(brief));
   };
+  authoring::Profile profile;
+  if (profiles) {
+    observer.on_batch = [&](const Journey& journey) {
+      profile.Add(journey);
+      return Status();
+    };
+  }
   if (isatty(STDERR_FILENO) != 0 &&
       (isatty(STDOUT_FILENO) == 0 || pipeline.sinks.front()->id() != "-")) {
     observer.on_progress = [&](const Counts& counts, std::optional<uint64_t> total_bytes) {
@@ -85,6 +93,7 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline) {
 
   ShowStatusLine("");
   const Seconds elapsed = Clock::now() - start;
+  if (profiles) LogLine(profile.Report(pipeline));
   Log("{} in, {} out, {} dropped, {} dead ({:.2f} s{})", counts.in, counts.out, counts.dropped,
       counts.dead, elapsed.count(),
       counts.source_bytes >= 1'000'000

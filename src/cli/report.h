@@ -6,7 +6,7 @@
 namespace headrace {
 
 /// Runs a pipeline for a person: progress on a terminal, the first dead letters, closing counts.
-Result<ExitStatus> RunAndReport(Pipeline& pipeline);
+Result<ExitStatus> RunAndReport(Pipeline& pipeline, bool profiles = false);
 
 /// "logs/a.jsonl:12"
 std::string DescribeOrigin(const DeadLetter& letter);

@@ -1,0 +1,16 @@
+headrace_target(LIBRARY authoring
+  SOURCES cases/case_editor.cc cases/case_file.cc cases/case_runner.cc cases/test_report.cc
+          cases/test_suite.cc cases/yaml_records.cc columns.cc comparison.cc comparison_report.cc
+          display.cc inspection.cc json_text.cc profile.cc project_files.cc record_diff.cc
+          shell/script_console.cc shell/shell.cc shell/terminal.cc stub_sources.cc trial.cc
+          warm_step.cc
+  USES pipeline)
+
+add_library(headrace-terminal MODULE shell/line_editor.cc)
+target_include_directories(headrace-terminal PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(headrace-terminal PRIVATE external::edit)
+set_target_properties(headrace-terminal PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+add_dependencies(authoring headrace-terminal)
+
+configure_file(shell/console.js ${PROJECT_BINARY_DIR}/libexec/console.js COPYONLY)

@@ -1,0 +1,25 @@
+#pragma once
+
+// Records as they are written in a test file.
+
+#include <yaml-cpp/yaml.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/status.h"
+
+namespace headrace::authoring {
+
+Place PlaceOf(const YAML::Mark& mark, const std::string& path);
+
+/// A map or a list becomes JSON, with each number's own digits. A scalar is the record's text.
+Result<std::string> RecordFromYaml(const YAML::Node& node, const std::string& path);
+
+/// One line of YAML that gives exactly `text`.
+std::string TextToYaml(std::string_view text);
+
+/// One line of YAML from which RecordFromYaml gives exactly `record`.
+std::string RecordToYaml(std::string_view record);
+
+}  // namespace headrace::authoring

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/file.h"
+#include "core/registry.h"
+#include "pipeline/recipe.h"
+
+namespace headrace::authoring {
+
+Status WriteFile(const fs::path& path, std::string_view content);
+
+/// The files under a folder, nearest first, without hidden ones and installed packages.
+std::vector<fs::path> ProjectFiles(const fs::path& folder, size_t max_entries);
+
+/// Notices when an author saves. It polls, which also works on network and shared folders.
+class FileWatch {
+ public:
+  explicit FileWatch(const Registry& registry);
+
+  void AddFile(const fs::path& path);
+  /// Its code and YAML files.
+  void AddFolder(const fs::path& folder);
+  /// The pipeline file, the files that its steps name, and their folders, for what they import.
+  void AddCodeOf(const Recipe& recipe);
+
+  /// Since the files were added, or this was last true. Waits for a save in progress to end.
+  bool HasChanged();
+
+ private:
+  void AddNamedBy(const Setting& setting);
+  std::string StampOfFolder(const fs::path& folder) const;
+  bool Restamp();
+
+  std::set<std::string, std::less<>> extensions_;
+  std::map<fs::path, std::string> files_;
+  std::map<fs::path, std::string> folders_;
+};
+
+}  // namespace headrace::authoring

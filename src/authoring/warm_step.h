@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/pipeline.h"
+
+namespace headrace::authoring {
+
+/// Lets each step's hosts outlive a trial, since starting one takes far longer than a few records
+/// do. Code that is known to keep state starts afresh each time, unless `keeps_state`.
+void KeepHostsWarm(Pipeline& pipeline, bool keeps_state);
+
+}  // namespace headrace::authoring
