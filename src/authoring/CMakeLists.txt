@@ -3,8 +3,8 @@ headrace_target(LIBRARY authoring
           cases/test_suite.cc cases/yaml_records.cc columns.cc comparison.cc comparison_report.cc
           display.cc inspection.cc json_text.cc profile.cc project_files.cc record_diff.cc
           shell/script_console.cc shell/shell.cc shell/terminal.cc stub_sources.cc trial.cc
-          warm_step.cc
-  USES pipeline)
+          scaffold.cc warm_step.cc
+  USES pipeline storage)
 
 add_library(headrace-terminal MODULE shell/line_editor.cc)
 target_include_directories(headrace-terminal PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -14,3 +14,11 @@ set_target_properties(headrace-terminal PROPERTIES
 add_dependencies(authoring headrace-terminal)
 
 configure_file(shell/console.js ${PROJECT_BINARY_DIR}/libexec/console.js COPYONLY)
+
+file(GLOB_RECURSE scaffolds CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/scaffolds/*)
+# A scaffold that has been removed must not stay installed.
+file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/libexec/scaffolds)
+foreach(file IN LISTS scaffolds)
+  configure_file(${PROJECT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/libexec/${file} COPYONLY)
+endforeach()

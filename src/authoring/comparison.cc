@@ -7,6 +7,7 @@
 #include "authoring/display.h"
 #include "authoring/record_diff.h"
 #include "authoring/stub_sources.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "pipeline/build.h"
 
@@ -189,8 +190,19 @@ Status CompareSchemas(const Records& olds, const Records& news, const Sink& sink
   return {};
 }
 
+std::set<size_t> ProbeSinks(const Pipeline& pipeline) {
+  std::set<size_t> probed;
+  for (size_t i = 0; i < pipeline.sinks.size(); ++i) {
+    if (const Status status = pipeline.sinks[i]->Probe(); status.ok()) {
+      probed.insert(i);
+    } else {
+      Log("warning: records that the sink would reject go unnoticed: {}", status.error().message);
+    }
+  }
+  return probed;
+}
+
 Result<Trial> TryVersion(std::string_view which, Pipeline& pipeline, TrialOptions options) {
-  options.asks_row_sinks = true;
   Result<Trial> trial = Try(pipeline, std::move(options));
   if (trial.ok()) return trial;
   Error error = trial.error();
@@ -215,10 +227,10 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
                     fresh.sinks.size())
         .Hint("sinks are compared in the order that they are listed");
   }
-  HR_ASSIGN(const Trial before, TryVersion("old", old, {.max_records = options.max_records}));
+  HR_ASSIGN(const Trial before, TryVersion("old", old, {nullptr, options.max_records, ProbeSinks(old)}));
   if (before.records.empty()) return Failed("the source has no records to compare");
 
-  TrialOptions again{.max_records = options.max_records};
+  TrialOptions again{nullptr, options.max_records, ProbeSinks(fresh)};
   HR_ASSIGN(const bool shares_source, ShareSource(old_recipe, new_recipe));
   if (shares_source) {
     std::vector<Batch> read(before.batches.begin(), before.batches.end());
@@ -227,12 +239,13 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
   }
   std::vector<std::string> names;
   for (size_t i = 0; i < old.sinks.size(); ++i) {
-    const Sink& sink = *fresh.sinks[i];
+    Sink& sink = *fresh.sinks[i];
     names.push_back(DisplayPath(sink.id()));
-    // The old version has given this sink its columns, which the new rows then have to fit.
-    if (sink.id() == old.sinks[i]->id() && sink.shape() == old.sinks[i]->shape() &&
-        !sink.commits_once()) {
-      std::swap(old.sinks[i], fresh.sinks[i]);
+    // The sink starts from the columns that the old version would have given it.
+    const Records& sample = before.samples[old.InputNode(old.SinkStage(i))];
+    if (sample.rows && sink.shape() == Shape::kRows && again.probed_sinks.contains(i) &&
+        sink.id() == old.sinks[i]->id() && !sink.commits_once()) {
+      std::ignore = sink.Encode(sample, 0);
     }
   }
   HR_ASSIGN(const Trial after, TryVersion("new", fresh, std::move(again)));

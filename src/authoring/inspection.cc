@@ -1,5 +1,7 @@
 #include "authoring/inspection.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "authoring/columns.h"
@@ -7,6 +9,7 @@
 #include "authoring/trial.h"
 #include "core/text.h"
 #include "pipeline/build.h"
+#include "storage/store.h"
 
 namespace headrace::authoring {
 namespace {
@@ -79,7 +82,9 @@ Result<std::string> DescribeSteps(const Pipeline& pipeline, const Trial* trial) 
     report +=
         step.name() + (step.version().empty() ? "\n" : fmt::format(" (version {})\n", step.version()));
     for (const std::string& line : step.Describe()) report += fmt::format("  {}\n", line);
-    if (trial == nullptr) continue;
+    const bool only_converts = step.version().empty() && step.input_shape() != Shape::kMessages &&
+                               step.output_shape() == Shape::kMessages;
+    if (trial == nullptr || only_converts) continue;
     HR_ASSIGN(const std::string columns,
               DescribeColumns(trial->samples[pipeline.InputNode(i)], trial->samples[i + 1]));
     report += columns;
@@ -87,10 +92,44 @@ Result<std::string> DescribeSteps(const Pipeline& pipeline, const Trial* trial) 
   return report;
 }
 
-Result<Trial> TrySample(Pipeline& pipeline) {
-  Result<Trial> trial = Try(pipeline, {.max_records = kSampleRecords, .asks_row_sinks = true});
+/// Whether the place that a sink writes can be reached and, on disk, written.
+Status CheckPlace(const fs::path& place) {
+  if (IsRemote(place.native())) {
+    HR_ASSIGN(const std::shared_ptr<Store> store, OpenStore(place));
+    // Any folder shows whether the bucket is there, and one that is not lists at once.
+    return store->List(UniqueId() + "/", {}).status();
+  }
+  if (!place.is_absolute()) return {};
+  // One file is written beside its place and renamed, so it is always a folder that counts.
+  std::error_code ignored;
+  fs::path folder = fs::is_directory(place, ignored) ? place : place.parent_path();
+  while (!fs::exists(folder, ignored)) folder = folder.parent_path();
+  if (access((folder / ".").c_str(), W_OK) == 0) return {};
+  return SystemError("write", DisplayPath(place));
+}
+
+/// Those that can then judge rows. Without `connects`, only local sinks are looked at, and this
+/// need not be the machine that has them.
+Result<std::set<size_t>> ProbeSinks(const Pipeline& pipeline, bool connects, std::string& report) {
+  std::set<size_t> probed;
+  for (size_t i = 0; i < pipeline.sinks.size(); ++i) {
+    Sink& sink = *pipeline.sinks[i];
+    if (!connects && sink.id().find("://") != std::string::npos) continue;
+    const Status status = sink.Probe();
+    if (status.ok()) probed.insert(i);
+    if (!connects) continue;
+    HR_TRY(status);
+    if (const auto output = sink.local_output(); output && sink.id() != "-")
+      HR_TRY(CheckPlace(output->path));
+    report += fmt::format("reached the sink {}\n", DisplayPath(sink.id()));
+  }
+  return probed;
+}
+
+Result<Trial> TrySample(Pipeline& pipeline, const std::set<size_t>& probed_sinks) {
+  Result<Trial> trial = Try(pipeline, {nullptr, kSampleRecords, probed_sinks});
   if (trial.ok() || trial.error().kind != Error::Kind::kUsage) return trial;
-  return Try(pipeline, {.max_records = kLargeSampleRecords, .asks_row_sinks = true});
+  return Try(pipeline, {nullptr, kLargeSampleRecords, probed_sinks});
 }
 
 Status Judge(const Trial& trial, std::string& report) {
@@ -121,17 +160,14 @@ Result<Inspection> Inspect(const Recipe& recipe, const Registry& registry, bool 
   HR_TRY(pipeline.source->RequireInput());
   HR_ASSIGN(const Setting root, recipe.Resolve());
   std::string sinks;
-  for (size_t i = 0; connects && i < pipeline.sinks.size(); ++i) {
-    //PROBE HR_TRY(pipeline.sinks[i]->Probe());
-    sinks += fmt::format("reached the sink {}\n", DisplayPath(pipeline.sinks[i]->id()));
-  }
+  HR_ASSIGN(const std::set<size_t> probed, ProbeSinks(pipeline, connects, sinks));
   Inspection inspection;
   if (const std::string_view reason = ReasonNotToSample(root, connects); !reason.empty()) {
     HR_ASSIGN(inspection.report, DescribeSteps(pipeline, nullptr));
     inspection.report += fmt::format("{}tried no records: {}\n", sinks, reason);
     return inspection;
   }
-  HR_ASSIGN(const Trial trial, TrySample(pipeline));
+  HR_ASSIGN(const Trial trial, TrySample(pipeline, probed));
   HR_ASSIGN(inspection.report, DescribeSteps(pipeline, &trial));
   inspection.report += sinks;
   inspection.verdict = Judge(trial, inspection.report);

@@ -13,8 +13,8 @@ namespace {
 
 class Collector {
  public:
-  Collector(Pipeline& pipeline, bool asks_row_sinks)
-      : pipeline_(pipeline), asks_row_sinks_(asks_row_sinks) {
+  Collector(Pipeline& pipeline, const std::set<size_t>& probed_sinks)
+      : pipeline_(pipeline), probed_sinks_(probed_sinks) {
     trial.samples.resize(pipeline.steps.size() + 1);
     trial.refusals.resize(pipeline.sinks.size());
   }
@@ -80,14 +80,14 @@ class Collector {
 
   /// Encoding judges the records and, since its `write` is never called, delivers none.
   std::vector<Failure> RejectedBy(size_t sink, const Records& records) {
-    if ((records.rows && !asks_row_sinks_) || !trial.refusals[sink].ok()) return {};
+    if ((records.rows && !probed_sinks_.contains(sink)) || !trial.refusals[sink].ok()) return {};
     Result<Encoded> encoded = pipeline_.sinks[sink]->Encode(records, 0);
     trial.refusals[sink] = encoded.status();
     return encoded.ok() ? std::move(encoded->rejected) : std::vector<Failure>();
   }
 
   Pipeline& pipeline_;
-  bool asks_row_sinks_;
+  const std::set<size_t>& probed_sinks_;
 };
 
 class StubSink final : public Sink {
@@ -146,7 +146,7 @@ uint64_t Trial::CountDropped() const {
 
 Result<Trial> Try(Pipeline& pipeline, TrialOptions options) {
   pipeline.settings.stop_on_mass_failure = false;
-  Collector collector(pipeline, options.asks_row_sinks);
+  Collector collector(pipeline, options.probed_sinks);
   RunObserver observer{.interrupted = options.interrupted};
   observer.on_batch = [&](const Journey& journey) {
     collector.Add(journey);

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <deque>
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,8 +68,9 @@ struct TrialOptions {
   /// Stands in for the pipeline's own source.
   std::unique_ptr<Source> source{};
   uint64_t max_records = kAllRecords;
-  /// Sinks of rows judge them too. They remember the columns, so a later trial is affected.
-  bool asks_row_sinks = false;
+  /// Sinks of text always judge their records. So do these sinks of rows, which have been probed.
+  /// They remember the columns, which affects a later trial.
+  std::set<size_t> probed_sinks{};
   const std::atomic<bool>* interrupted = nullptr;
 };
 

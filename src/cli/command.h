@@ -14,6 +14,7 @@ enum class ExitStatus : uint8_t { kSuccess = 0, kFailed = 1, kBadUsage = 2, kDea
 using Action = std::function<Result<ExitStatus>()>;
 
 void AddRunCommand(CLI::App& app, Action& action);
+void AddNewCommand(CLI::App& app, Action& action);
 void AddShellCommand(CLI::App& app, Action& action);
 void AddTestCommand(CLI::App& app, Action& action);
 void AddDiffCommand(CLI::App& app, Action& action);

@@ -34,6 +34,7 @@ Result<ExitStatus> Main(int argc, char** argv) {
       "Exit status: 0 done; 1 failed; 2 bad usage or configuration; 3 done, with dead letters.");
   Action action;
   AddRunCommand(app, action);
+  AddNewCommand(app, action);
   AddShellCommand(app, action);
   AddTestCommand(app, action);
   AddDiffCommand(app, action);

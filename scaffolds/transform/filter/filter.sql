@@ -1,0 +1,4 @@
+-- Drops debugging entries.
+SELECT *
+FROM src
+WHERE level IS DISTINCT FROM 'DEBUG'

@@ -1,0 +1,3 @@
+-- Gives each entry the shape that its destination expects.
+SELECT id, level || ' ' || service || ': ' || message AS line
+FROM src
