@@ -22,3 +22,5 @@ file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/libexec/scaffolds)
 foreach(file IN LISTS scaffolds)
   configure_file(${PROJECT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/libexec/${file} COPYONLY)
 endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/sdk/cpp/headrace.h
+               ${PROJECT_BINARY_DIR}/libexec/scaffolds/cpp/headrace.h COPYONLY)

@@ -1,0 +1,6 @@
+name: @name@
+source:
+  type: file
+  path: sample.txt
+  parse: {type: @type@, path: @code@}
+sink: {type: file, path: "-"}
