@@ -72,6 +72,11 @@ class Sink {
   virtual bool commits_once() const = 0;
   virtual std::optional<LocalOutput> local_output() const { return std::nullopt; }
 
+  /// For a trial, instead of Open: looks at the destination and changes nothing. Encode may follow,
+  /// to learn what would be rejected; its `write` is never called. A sink of messages must allow
+  /// that even with no Probe, since tests reach no destination.
+  virtual Status Probe() { return {}; }
+
   /// Claims the sink for the pipeline of this name, which may be empty.
   virtual Status Open(const std::string& pipeline) = 0;
   /// Clears away what was written and never prepared, by earlier runs or, when it is called again,

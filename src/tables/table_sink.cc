@@ -82,16 +82,21 @@ class TableSink final : public Sink {
   bool commits_once() const override { return overwrites_; }
   std::optional<LocalOutput> local_output() const override { return LocalOutput{id()}; }
 
-  Status Open(const std::string& pipeline) override {
-    pipeline_ = pipeline;
+  Status Probe() override {
     return Exclusively([&]() -> Status {
       HR_TRY(writer_.Refresh());
       HR_TRY(AdoptRules());
-      HR_TRY(log().CheckWritable(overwrites_  ? Operation::kOverwrite
+      layout_ = overwrites_ || IsBlank() ? TableLayout() : log().current().layout;
+      return log().CheckWritable(overwrites_  ? Operation::kOverwrite
                                  : is_keyed() ? Operation::kUpsert
-                                              : Operation::kAppend));
-      return log().Claim();
+                                              : Operation::kAppend);
     });
+  }
+
+  Status Open(const std::string& pipeline) override {
+    pipeline_ = pipeline;
+    HR_TRY(Probe());
+    return Exclusively([&] { return log().Claim(); });
   }
 
   Result<SinkProgress> Begin(const SinkStart& start) override {
