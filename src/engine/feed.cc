@@ -29,12 +29,14 @@ Result<std::unique_ptr<Journey>> Feed::NextFromSource() {
   const size_t wanted = every == 0
                             ? batch_records_
                             : std::min<uint64_t>(batch_records_, every - (records_read_ % every));
+  const auto start = std::chrono::steady_clock::now();
   HR_ASSIGN(std::optional<Batch> batch, pipeline_.source->Read(wanted));
   source_ended_ = !batch;
   if (source_ended_) return nullptr;
   records_read_ += batch->size();
   bytes_read_ += batch->records.bytes();
   auto journey = std::make_unique<Journey>(std::move(*batch), pipeline_);
+  journey->read_time = std::chrono::steady_clock::now() - start;
   is_midway_ = journey->batch.is_midway;
   if (every != 0 && journey->batch.size() > 0 && records_read_ % every == 0) is_commit_due_ = true;
   journey->ends_commit = !is_midway_ && std::exchange(is_commit_due_, false);
@@ -53,6 +55,7 @@ Result<std::unique_ptr<Journey>> Feed::NextResult() {
       result_rows_ = 0;
     }
     std::optional<Records> part;
+    const auto start = std::chrono::steady_clock::now();
     HR_TRY(shared_[draining_]->Use(std::nullopt, pulse_, [&](StepWorker& worker) -> Status {
       HR_ASSIGN(part, worker.Drain(pulse_));
       return {};
@@ -68,6 +71,7 @@ Result<std::unique_ptr<Journey>> Feed::NextResult() {
     if (!is_resumable) batch.end = Position{Position::kAllRecords};
     auto journey = std::make_unique<Journey>(std::move(batch), pipeline_);
     journey->is_derived = true;
+    journey->read_time = std::chrono::steady_clock::now() - start;
     return journey;
   }
   return nullptr;

@@ -60,6 +60,8 @@ class Journey {
   std::vector<SinkPart> sinks;
   /// What each stage has taken; for a sink, to encode.
   std::vector<std::chrono::steady_clock::duration> times;
+  /// What it took to get the batch, from the source or from a set-wide step.
+  std::chrono::steady_clock::duration read_time{};
 
  private:
   const Records& At(size_t node) const;

@@ -41,8 +41,9 @@ Memo::Key Memo::KeyOf(const Journey& journey, size_t step) {
 bool Memo::Recall(Journey& journey, size_t step) {
   const std::scoped_lock lock(mutex_);
   const auto found = outputs_.find(KeyOf(journey, step));
-  if (found == outputs_.end() || found->second.done != journey.InputOf(step).size()) return false;
-  journey.steps[step] = found->second;
+  if (found == outputs_.end() || found->second.output.done != journey.InputOf(step).size()) return false;
+  journey.steps[step] = found->second.output;
+  journey.times[step] = found->second.time;
   return true;
 }
 
@@ -55,7 +56,7 @@ void Memo::Keep(const Journey& journey, size_t step) {
   if (!is_whole_) return;
   bytes_ += bytes;
   largest_batch_ = std::max(largest_batch_, journey.batch.size());
-  outputs_[KeyOf(journey, step)] = output;
+  outputs_[KeyOf(journey, step)] = {output, journey.times[step]};
 }
 
 }  // namespace headrace

@@ -30,6 +30,10 @@ class Memo {
  private:
   /// The step, the split and the first record.
   using Key = std::tuple<size_t, std::string, uint64_t>;
+  struct Kept {
+    StepOutput output;
+    std::chrono::steady_clock::duration time;
+  };
   static Key KeyOf(const Journey& journey, size_t step);
 
   const Pipeline& pipeline_;
@@ -37,7 +41,7 @@ class Memo {
   size_t limit_ = 0;
 
   std::mutex mutex_;  // Guards:
-  std::map<Key, StepOutput> outputs_;
+  std::map<Key, Kept> outputs_;
   size_t bytes_ = 0;
   size_t largest_batch_ = 0;
   /// It has every batch that the hosts have seen.
