@@ -17,6 +17,20 @@ namespace {
 using Example = Comparison::Example;
 using Kind = FieldChange::Kind;
 
+/// A split's place in the order of reading, and a record's number. Its name would differ between
+/// two copies of a project.
+using Key = std::pair<size_t, uint64_t>;
+
+std::vector<Key> KeysOf(const Trial& trial) {
+  std::map<std::string_view, size_t> splits;
+  for (const Batch& batch : trial.batches) splits.emplace(batch.split, splits.size());
+  std::vector<Key> keys;
+  keys.reserve(trial.records.size());
+  for (const Outcome& outcome : trial.records)
+    keys.emplace_back(splits[outcome.batch->split], outcome.origin.record);
+  return keys;
+}
+
 class Comparer {
  public:
   Comparer(const ComparisonOptions& options, std::vector<std::string> sinks, Comparison& result)
@@ -24,24 +38,22 @@ class Comparer {
 
   /// A record that only one version's source gave counts as dropped by the other.
   void Records(const Trial& before, const Trial& after) {
-    using Key = std::pair<std::string_view, uint64_t>;
-    const auto key_of = [](const Outcome& outcome) {
-      return Key(outcome.batch->split_name, outcome.origin.record);
-    };
-    if (std::ranges::equal(before.records, after.records, {}, key_of, key_of)) {
+    const std::vector<Key> old_keys = KeysOf(before);
+    const std::vector<Key> new_keys = KeysOf(after);
+    if (old_keys == new_keys) {
       for (size_t i = 0; i < before.records.size(); ++i) Pair(before.records[i], after.records[i]);
       return;
     }
     std::multimap<Key, const Outcome*> news;
-    for (const Outcome& fresh : after.records) news.emplace(key_of(fresh), &fresh);
-    for (const Outcome& old : before.records) {
-      const auto fresh = news.extract(key_of(old));
-      Pair(old, fresh ? *fresh.mapped() : Nothing(old));
+    for (size_t i = 0; i < new_keys.size(); ++i) news.emplace(new_keys[i], &after.records[i]);
+    for (size_t i = 0; i < old_keys.size(); ++i) {
+      const auto fresh = news.extract(old_keys[i]);
+      Pair(before.records[i], fresh ? *fresh.mapped() : Nothing(before.records[i]));
     }
     for (const auto& [key, fresh] : news) Pair(Nothing(*fresh), *fresh);
   }
 
-  /// When a set-wide step leaves no way from an output back to its record.
+  /// When code on a set of rows leaves no way from an output back to its record.
   void Results(const Trial& before, const Trial& after) {
     for (size_t sink = 0; sink < sinks_.size(); ++sink) {
       const std::vector<std::string_view> olds = before.OutputsFor(sink);
@@ -254,7 +266,7 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
                     .old_time = before.profile.TimeInSteps(),
                     .new_time = after.profile.TimeInSteps()};
   Comparer comparer(options, names, result);
-  comparer.compares_outputs = !old.has_set_wide_step() && !fresh.has_set_wide_step();
+  comparer.compares_outputs = before.is_traced && after.is_traced;
   comparer.Records(before, after);
   if (!comparer.compares_outputs) comparer.Results(before, after);
   for (size_t i = 0; i < names.size(); ++i) {

@@ -77,6 +77,7 @@ Result<std::string> DescribeSteps(const Pipeline& pipeline, const Trial* trial) 
     HR_ASSIGN(const std::string columns, DescribeColumns({}, trial->samples.front()));
     report = "source\n" + columns;
   }
+  if (pipeline.parser) report.insert(0, fmt::format("{} (version {})\n  parses each file\n", pipeline.parser->name(), pipeline.parser->version()));
   for (size_t i = 0; i < pipeline.steps.size(); ++i) {
     const Step& step = *pipeline.steps[i];
     report +=
@@ -89,6 +90,7 @@ Result<std::string> DescribeSteps(const Pipeline& pipeline, const Trial* trial) 
               DescribeColumns(trial->samples[pipeline.InputNode(i)], trial->samples[i + 1]));
     report += columns;
   }
+  for (const auto& hook : pipeline.hooks) report += hook->name() + "\n  runs after each commit\n";
   return report;
 }
 
@@ -127,7 +129,7 @@ Result<std::set<size_t>> ProbeSinks(const Pipeline& pipeline, bool connects, std
 }
 
 Result<Trial> TrySample(Pipeline& pipeline, const std::set<size_t>& probed_sinks) {
-  Result<Trial> trial = Try(pipeline, {nullptr, kSampleRecords, probed_sinks});
+  Result<Trial> trial = Try(pipeline, {nullptr, kSampleRecords, probed_sinks, /*may_repeat=*/true});
   if (trial.ok() || trial.error().kind != Error::Kind::kUsage) return trial;
   return Try(pipeline, {nullptr, kLargeSampleRecords, probed_sinks});
 }

@@ -13,7 +13,9 @@ void Profile::Add(const Journey& journey) {
   const Batch& batch = journey.batch;
   if (journey.is_derived) {
     stages_[batch.first_step - 1].out += batch.records.size();
+    stages_[batch.first_step - 1].time += journey.read_time;
   } else {
+    source_.time += journey.read_time;
     source_.in += batch.size();
     source_.out += batch.records.size();
     source_.failed += batch.unreadable.size();

@@ -70,7 +70,13 @@ void FileWatch::AddFolder(const fs::path& folder) {
 void FileWatch::AddCodeOf(const Recipe& recipe) {
   if (!recipe.file.empty()) AddFile(recipe.file);
   const Result<Setting> root = recipe.Resolve();
-  if (const Setting* steps = root.ok() ? root->Find("steps") : nullptr) AddNamedBy(*steps);
+  if (!root.ok()) return;
+  const Setting* source = root->Find("source");
+  const Setting* type = source == nullptr ? nullptr : source->Find("type");
+  if (type != nullptr && type->text != "python") source = source->Find("parse");
+  for (const Setting* code : {source, root->Find("steps"), root->Find("after")}) {
+    if (code != nullptr) AddNamedBy(*code);
+  }
 }
 
 void FileWatch::AddNamedBy(const Setting& setting) {

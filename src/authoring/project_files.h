@@ -24,7 +24,7 @@ class FileWatch {
   void AddFile(const fs::path& path);
   /// Its code and YAML files.
   void AddFolder(const fs::path& folder);
-  /// The pipeline file, the files that its steps name, and their folders, for what they import.
+  /// The pipeline file, the files of its code, and their folders, for what they import.
   void AddCodeOf(const Recipe& recipe);
 
   /// Since the files were added, or this was last true. Waits for a save in progress to end.

@@ -37,11 +37,13 @@ class MemorySource final : public Source {
 
 class LimitedSource final : public Source {
  public:
-  LimitedSource(Source& source, uint64_t max_records) : source_(source), limit_(max_records) {}
+  LimitedSource(Source& source, uint64_t max_records, bool may_reopen) : source_(source), limit_(max_records), may_reopen_(may_reopen) {}
 
   Status Open(const SourceStart& start) override {
     taken_ = 0;
-    return source_.Open(start);
+    SourceStart own = start;
+    own.may_reopen = start.may_reopen || may_reopen_;
+    return source_.Open(own);
   }
 
   Result<std::optional<Batch>> Read(size_t max_records) override {
@@ -62,6 +64,7 @@ class LimitedSource final : public Source {
  private:
   Source& source_;
   uint64_t limit_;
+  bool may_reopen_;
   uint64_t taken_ = 0;
 };
 
@@ -90,8 +93,8 @@ Result<std::unique_ptr<Source>> NewMemorySource(std::span<const StoredRecord> re
   return NewMemorySource(std::vector{std::move(batch)});
 }
 
-std::unique_ptr<Source> NewLimitedSource(Source& source, uint64_t max_records) {
-  return std::make_unique<LimitedSource>(source, max_records);
+std::unique_ptr<Source> NewLimitedSource(Source& source, uint64_t max_records, bool may_reopen) {
+  return std::make_unique<LimitedSource>(source, max_records, may_reopen);
 }
 
 }  // namespace headrace::authoring

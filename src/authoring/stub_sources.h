@@ -17,6 +17,6 @@ std::vector<StoredRecord> AsTyped(const std::vector<std::string>& texts);
 Result<std::unique_ptr<Source>> NewMemorySource(std::span<const StoredRecord> records);
 
 /// The start of `source`, which has been checked and must outlive the result.
-std::unique_ptr<Source> NewLimitedSource(Source& source, uint64_t max_records);
+std::unique_ptr<Source> NewLimitedSource(Source& source, uint64_t max_records, bool may_reopen);
 
 }  // namespace headrace::authoring

@@ -16,6 +16,7 @@ class Collector {
   Collector(Pipeline& pipeline, const std::set<size_t>& probed_sinks)
       : pipeline_(pipeline), probed_sinks_(probed_sinks) {
     trial.samples.resize(pipeline.steps.size() + 1);
+    trial.is_traced = !pipeline.has_set_wide_step();
     trial.refusals.resize(pipeline.sinks.size());
   }
 
@@ -51,7 +52,8 @@ class Collector {
     }
   }
 
-  void AddStep(const Journey& journey, size_t step, std::span<Outcome> outcomes) const {
+  void AddStep(const Journey& journey, size_t step, std::span<Outcome> outcomes) {
+    if (journey.steps[step].are_parents_guessed) trial.is_traced = false;
     for (const Failure& failure : journey.FailuresOf(step))
       outcomes[journey.SourceRow(step, failure.row)].errors.push_back(failure.error);
     if (!pipeline_.steps[step]->is_set_wide()) return;
@@ -153,7 +155,7 @@ Result<Trial> Try(Pipeline& pipeline, TrialOptions options) {
     return Status();
   };
   std::unique_ptr<Source> own = std::move(pipeline.source);
-  pipeline.source = NewLimitedSource(options.source ? *options.source : *own, options.max_records);
+  pipeline.source = NewLimitedSource(options.source ? *options.source : *own, options.max_records, options.may_repeat);
   const Status ran = RunTrial(pipeline, observer);
   pipeline.source = std::move(own);
   HR_TRY(ran);
@@ -163,8 +165,8 @@ Result<Trial> Try(Pipeline& pipeline, TrialOptions options) {
 Result<std::vector<std::string>> SampleSource(Pipeline pipeline, uint64_t max_records) {
   Pipeline bare{.source = std::move(pipeline.source), .settings = pipeline.settings};
   bare.sinks.push_back(std::make_unique<StubSink>());
-  Wiring wiring(bare, bare.source->shape());
-  if (const Setting* schema = bare.source->declared_schema()) HR_TRY(wiring.DeclareSchema(*schema));
+  Wiring wiring(bare);
+  HR_TRY(wiring.AddSource(bare.source->shape(), bare.source->declared_schema()));
   HR_TRY(wiring.ConnectSinks({nullptr}));
   HR_ASSIGN(const Trial trial, Try(bare, {.max_records = max_records}));
   for (const Outcome& outcome : trial.records) {

@@ -49,6 +49,8 @@ struct Trial {
   /// In the order of the source.
   std::vector<Outcome> records;
   std::vector<Outcome> derived;
+  /// Whether each output is with the record that made it. Code on a set of rows does not say.
+  bool is_traced = true;
   /// By node: its first batch that has records or, failing that, a schema.
   std::vector<Records> samples;
   Profile profile;
@@ -71,6 +73,8 @@ struct TrialOptions {
   /// Sinks of text always judge their records. So do these sinks of rows, which have been probed.
   /// They remember the columns, which affects a later trial.
   std::set<size_t> probed_sinks{};
+  /// A later trial may read the same source, which then has to keep what it cannot read again.
+  bool may_repeat = false;
   const std::atomic<bool>* interrupted = nullptr;
 };
 

@@ -180,7 +180,8 @@ Status CaseRunner::Play(const TestCase& test, CaseResult& result) {
     HR_ASSIGN(options.source, NewMemorySource(*test.records));
   } else {
     HR_TRY(pipeline->source->RequireInput());
-    if (!test.raw && test.file.empty()) options.max_records = test.read;
+    options.may_repeat = !test.raw && test.file.empty();
+    if (options.may_repeat) options.max_records = test.read;
   }
   Result<Trial> tried = Try(*pipeline, std::move(options));
   // What stops a run is the case's one error.

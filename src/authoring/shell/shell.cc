@@ -96,6 +96,8 @@ Shell::Shell(const Workshop& workshop, Subject subject, Output output,
 Status Shell::Load() {
   if (subject_.targets.empty()) return {};
   watch_ = FileWatch(workshop_.registry);
+  // The source can be code too.
+  source_records_.clear();
   // Old code must not answer for new code that does not load.
   pipeline_ = NothingLoaded();
   HR_ASSIGN(Recipe recipe, workshop_.recipe_for(subject_));
@@ -224,7 +226,7 @@ Status Shell::Call(std::vector<std::string> records) {
   HR_ASSIGN(const Trial trial,
             Try(*pipeline_, {.source = std::move(source), .interrupted = &interrupted_}));
   for (const Outcome& outcome : trial.records)
-    Show(outcome, trial.records.size() > 1 && !outcome.was_pooled);
+    Show(outcome, trial.records.size() > 1 && (trial.is_traced || !outcome.errors.empty()));
   for (const Outcome& outcome : trial.derived) Show(outcome, /*shows_input=*/false);
   if (pipeline_->has_set_wide_step() && trial.derived.empty()) Say("no rows\n");
   return {};
