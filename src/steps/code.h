@@ -110,7 +110,7 @@ class Code {
   CodeSetup setup_;
   std::string name_;
   std::string version_;
-  Json loaded_;
+  Json loaded_ = Json::object();
   std::mutex mutex_;  // Guards:
   std::vector<Host> idle_;
 };
