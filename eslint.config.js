@@ -4,7 +4,13 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 // Scripts of the kind that users write: sloppy mode, with entry points that only the engine calls.
-const userScripts = ["examples/**/*.js", "bench/workloads/**/*.js", "tests/**/fixtures/**/*.js", "scaffolds/**/*.js", "src/authoring/shell/console.js"];
+const userScripts = [
+  "examples/**/*.js",
+  "bench/workloads/**/*.js",
+  "tests/**/fixtures/**/*.js",
+  "scaffolds/**/*.js",
+  "src/authoring/shell/console.js",
+];
 
 export default defineConfig(
   globalIgnores([".toolchain/", "build/", "build-*/"]),

@@ -12,7 +12,13 @@ from bench.suites import authoring, components, javascript, rows, tables
 from tools.build import RELEASE
 from tools.process import DevError, announce
 
-SUITES = {"javascript": javascript, "rows": rows, "components": components, "tables": tables, "authoring": authoring}
+SUITES = {
+    "javascript": javascript,
+    "rows": rows,
+    "components": components,
+    "tables": tables,
+    "authoring": authoring,
+}
 WORKLOADS = [name for suite in SUITES.values() for name in suite.WORKLOADS]
 PEERS = list(dict.fromkeys(name for suite in SUITES.values() for name in suite.PEERS))
 

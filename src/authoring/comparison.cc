@@ -179,7 +179,8 @@ Result<bool> ShareSource(const Recipe& old_recipe, const Recipe& new_recipe) {
 /// Whether one number type can take another's values depends on them, so the sink judges that.
 bool IsNumberType(std::string_view type) {
   const std::array prefixes{"int", "uint", "float", "double", "decimal"};
-  return std::ranges::any_of(prefixes, [&](const char* prefix) { return type.starts_with(prefix); });
+  return std::ranges::any_of(prefixes,
+                             [&](const char* prefix) { return type.starts_with(prefix); });
 }
 
 std::string WhyRefused(const ColumnChange& change, const Sink& sink) {
@@ -239,7 +240,8 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
                     fresh.sinks.size())
         .Hint("sinks are compared in the order that they are listed");
   }
-  HR_ASSIGN(const Trial before, TryVersion("old", old, {nullptr, options.max_records, ProbeSinks(old)}));
+  HR_ASSIGN(const Trial before,
+            TryVersion("old", old, {nullptr, options.max_records, ProbeSinks(old)}));
   if (before.records.empty()) return Failed("the source has no records to compare");
 
   TrialOptions again{nullptr, options.max_records, ProbeSinks(fresh)};

@@ -56,8 +56,9 @@ std::vector<Finding> FindingsOf(const Comparison& comparison) {
 }
 
 std::string Describe(const Finding& finding) {
-  std::string text = fmt::format("{}{}{}: {}\n", finding.subject, finding.subject.empty() ? "" : " ",
-                                 finding.change, Count(finding.group->records, "record"));
+  std::string text =
+      fmt::format("{}{}{}: {}\n", finding.subject, finding.subject.empty() ? "" : " ",
+                  finding.change, Count(finding.group->records, "record"));
   for (const auto& [origin, before, after] : finding.group->examples) {
     const bool has_both = !before.empty() && !after.empty();
     text += fmt::format("  {}: {}{}{}\n", origin, before, has_both ? " -> " : "", after);
@@ -92,8 +93,8 @@ std::vector<std::string> Breaches(const Comparison& comparison, const Thresholds
   const auto judge = [&](uint64_t count, const Allowance& allowance, std::string_view what,
                          std::string_view name) {
     if (!Exceeds(count, allowance, comparison.records)) return;
-    breaches.push_back(fmt::format("{} {}, and --max-{} is {}{}", Count(count, "record"), what, name,
-                                   allowance.amount, allowance.is_percent ? "%" : ""));
+    breaches.push_back(fmt::format("{} {}, and --max-{} is {}{}", Count(count, "record"), what,
+                                   name, allowance.amount, allowance.is_percent ? "%" : ""));
   };
   judge(comparison.newly_dropped.records, thresholds.dropped, "newly dropped", "dropped");
   judge(comparison.CountNewlyFailing(), thresholds.failing, "newly failing", "failing");
@@ -102,7 +103,8 @@ std::vector<std::string> Breaches(const Comparison& comparison, const Thresholds
           "changed or newly delivered", "changed");
   }
   if (!thresholds.allows_refused_schema && std::ranges::any_of(comparison.schema, IsRefused))
-    breaches.emplace_back("a sink cannot take the new schema; --allow-schema-change overrides this");
+    breaches.emplace_back(
+        "a sink cannot take the new schema; --allow-schema-change overrides this");
   if (thresholds.slowdown > 0 && Slowdown(comparison) > thresholds.slowdown) {
     breaches.push_back(fmt::format("the steps take {:.2f} times as long, and --max-slowdown is {}",
                                    Slowdown(comparison), thresholds.slowdown));
@@ -113,7 +115,8 @@ std::vector<std::string> Breaches(const Comparison& comparison, const Thresholds
 std::string DescribeComparison(const Comparison& comparison) {
   std::string text;
   const std::vector<Finding> findings = FindingsOf(comparison);
-  for (size_t i = 0; i < std::min(findings.size(), kGroupsShown); ++i) text += Describe(findings[i]);
+  for (size_t i = 0; i < std::min(findings.size(), kGroupsShown); ++i)
+    text += Describe(findings[i]);
   if (findings.size() > kGroupsShown)
     text += fmt::format("and {} more; --json lists all\n", findings.size() - kGroupsShown);
   for (const Comparison::SchemaChange& change : comparison.schema) text += Describe(change);
@@ -126,9 +129,9 @@ std::string DescribeComparison(const Comparison& comparison) {
       WithCommas(comparison.changed), WithCommas(dropped),
       WithCommas(comparison.CountNewlyFailing()), WithCommas(comparison.newly_delivered.records),
       WithCommas(comparison.still_failing));
-  text += fmt::format("time in the steps: {:.3f} s -> {:.3f} s ({:.2f}x)\n",
-                      comparison.old_time.count(), comparison.new_time.count(),
-                      Slowdown(comparison));
+  text +=
+      fmt::format("time in the steps: {:.3f} s -> {:.3f} s ({:.2f}x)\n",
+                  comparison.old_time.count(), comparison.new_time.count(), Slowdown(comparison));
   if (2 * dropped > comparison.records)
     text += "WARNING: the new version drops most records. Is a `return` missing?\n";
   return ForPeople(text);

@@ -27,17 +27,46 @@ bool IsSettingsFile(const fs::path& path) {
   return extension == ".yaml" || extension == ".yml" || extension == ".json";
 }
 
-/// A mistake can stop a pipeline before its secrets are known as such.
-bool MayHoldSecret(std::string_view setting) {
-  const std::string line = Lowercase(setting);
-  const auto has = [&](std::string_view word) { return line.find(word) != std::string::npos; };
-  if (has("://") && (has("@") || has("?"))) return true;
-  for (const char* word : {"key", "token", "secret", "passw", "credential", "authorization"}) {
-    for (size_t at = line.find(word); at != std::string::npos; at = line.find(word, at + 1)) {
-      if (!std::string_view(line).substr(at).starts_with("key: [")) return true;
-    }
+/// Where the key or the value that starts at `at` ends.
+size_t EndOfToken(std::string_view line, size_t at, bool is_key, bool is_in_braces) {
+  if (const char quote = line[at]; quote == '"' || quote == '\'') {
+    for (++at; at < line.size() && line[at] != quote;) at += line[at] == '\\' ? 2 : 1;
   }
-  return false;
+  const std::string stops = std::string(is_key ? ":" : "") + (is_in_braces ? ",}]" : "");
+  return std::min(line.find_first_of(stops, at), line.size());
+}
+
+/// A mistake can stop a pipeline before its secrets are known as such, and a misspelt option never
+/// is. So of a line of settings only the keys are shown, and the values of a few. Moves `caret`.
+std::string WithoutValues(std::string_view line, size_t& caret) {
+  const std::vector<std::string_view> harmless =
+      Split("type path function format mode when where query", ' ');
+  const size_t given_caret = caret;
+  std::string shown;
+  std::string_view key;
+  bool awaits_value = false;
+  int depth = 0;
+  for (size_t at = 0, end = 0; at < line.size(); at = end) {
+    if (at <= given_caret) caret = shown.size();
+    const char c = line[at];
+    if (std::string_view(" \t{}[],:").find(c) != std::string_view::npos ||
+        (c == '-' && key.empty())) {
+      depth += c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
+      awaits_value = c == ':' || (awaits_value && IsSpace(c));
+      shown += c;
+      end = at + 1;
+      continue;
+    }
+    end = EndOfToken(line, at, !awaits_value, depth > 0);
+    const std::string_view token = line.substr(at, end - at);
+    const bool is_key = !awaits_value && end < line.size() && line[end] == ':';
+    if (is_key) key = c == '"' ? token.substr(1, token.size() - 2) : token;
+    const bool is_harmless = std::ranges::count(harmless, key) > 0 &&
+                             token.find("//") == std::string_view::npos &&
+                             token.find(": ") == std::string_view::npos;
+    shown += is_key || is_harmless ? token : kMasked;
+  }
+  return shown;
 }
 
 std::optional<std::string> LineAt(const Place& place) {
@@ -50,7 +79,6 @@ std::optional<std::string> LineAt(const Place& place) {
   std::string_view line = lines[place.line - 1];
   if (line.ends_with('\r')) line.remove_suffix(1);
   if (Trim(line).empty() || !IsUtf8(line) || MaskSecrets(line) != line) return {};
-  if (IsSettingsFile(place.path) && MayHoldSecret(line)) return {};
   return std::string(line);
 }
 
@@ -65,11 +93,16 @@ size_t OffsetOf(std::string_view line, const Place& place) {
   return at;
 }
 
-std::string Quote(std::string_view line, const Place& place) {
-  const size_t caret = OffsetOf(line, place);
+std::string Quote(std::string text, const Place& place) {
+  size_t caret = OffsetOf(text, place);
+  // A test file can hold no secret: its settings are refused as arguments are.
+  if (IsSettingsFile(place.path) && fs::path(place.path).stem().extension() != ".test")
+    text = WithoutValues(text, caret);
+  const std::string_view line = text;
   const size_t start = StartOfCharacter(line, caret - std::min(caret, kContextBytes));
   const size_t end = StartOfCharacter(line, caret + kContextBytes);
-  const std::string before = (start > 0 ? "..." : "") + Printable(line.substr(start, caret - start));
+  const std::string before =
+      (start > 0 ? "..." : "") + Printable(line.substr(start, caret - start));
   std::string padding;
   for (const char c : before) {
     if (!ContinuesCharacter(c)) padding += c == '\t' ? '\t' : ' ';

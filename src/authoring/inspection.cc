@@ -77,11 +77,13 @@ Result<std::string> DescribeSteps(const Pipeline& pipeline, const Trial* trial) 
     HR_ASSIGN(const std::string columns, DescribeColumns({}, trial->samples.front()));
     report = "source\n" + columns;
   }
-  if (pipeline.parser) report.insert(0, fmt::format("{} (version {})\n  parses each file\n", pipeline.parser->name(), pipeline.parser->version()));
+  if (pipeline.parser)
+    report.insert(0, fmt::format("{} (version {})\n  parses each file\n", pipeline.parser->name(),
+                                 pipeline.parser->version()));
   for (size_t i = 0; i < pipeline.steps.size(); ++i) {
     const Step& step = *pipeline.steps[i];
-    report +=
-        step.name() + (step.version().empty() ? "\n" : fmt::format(" (version {})\n", step.version()));
+    report += step.name() +
+              (step.version().empty() ? "\n" : fmt::format(" (version {})\n", step.version()));
     for (const std::string& line : step.Describe()) report += fmt::format("  {}\n", line);
     const bool only_converts = step.version().empty() && step.input_shape() != Shape::kMessages &&
                                step.output_shape() == Shape::kMessages;
@@ -150,8 +152,9 @@ Status Judge(const Trial& trial, std::string& report) {
     return error;
   }
   const auto first = std::ranges::find_if(trial.records, failed);
-  report += fmt::format("warning: {}{}\n", first == trial.records.end() ? "" : first->Where() + ": ",
-                        Diagnose(errors.front()));
+  report +=
+      fmt::format("warning: {}{}\n", first == trial.records.end() ? "" : first->Where() + ": ",
+                  Diagnose(errors.front()));
   return {};
 }
 

@@ -51,8 +51,8 @@ std::string Profile::Report(const Pipeline& pipeline) const {
     width = std::max(width, name.size());
     total += stage.time;
   }
-  std::string report = fmt::format("{:<{}} {:>11} {:>11} {:>9} {:>8} {:>6} {:>10}\n", "stage", width,
-                                   "in", "out", "failed", "seconds", "share", "us/record");
+  std::string report = fmt::format("{:<{}} {:>11} {:>11} {:>9} {:>8} {:>6} {:>10}\n", "stage",
+                                   width, "in", "out", "failed", "seconds", "share", "us/record");
   for (const auto& [name, stage] : rows) {
     report += fmt::format(
         "{:<{}} {:>11} {:>11} {:>9} {:>8.3f} {:>5.0f}% {:>10.2f}\n", name, width,

@@ -44,7 +44,8 @@ Result<Language> ChooseLanguage(const ScaffoldChoice& choice, const std::string&
   for (const Language& language : kLanguages) {
     known.push_back(language.name);
     if (!fs::exists(code + std::string(language.extension))) continue;
-    if (wanted.empty() || wanted == language.name || "." + wanted == language.extension) return language;
+    if (wanted.empty() || wanted == language.name || "." + wanted == language.extension)
+      return language;
     possible.push_back(language.name);
   }
   if (possible.empty()) return Failed("the scaffolds are not installed: there is no {}.*", code);
@@ -70,7 +71,8 @@ std::string NameFor(const fs::path& folder) {
 }
 
 /// The files to copy, by their new names. A later folder's replace an earlier one's.
-std::map<std::string, fs::path> Gather(const std::vector<fs::path>& layers, const Language& language) {
+std::map<std::string, fs::path> Gather(const std::vector<fs::path>& layers,
+                                       const Language& language) {
   std::map<std::string, fs::path> files;
   for (const fs::path& layer : layers) {
     std::error_code ignored;
@@ -108,7 +110,8 @@ Result<Scaffold> WriteScaffold(const fs::path& folder, const ScaffoldChoice& cho
   const std::map<std::string, fs::path> files = Gather(layers, language);
   for (const auto& [name, original] : files) {
     if (std::error_code ignored; fs::exists(fs::symlink_status(folder / name, ignored)))
-      return BadUsage("{} exists already", DisplayPath(folder / name)).Hint("choose another folder");
+      return BadUsage("{} exists already", DisplayPath(folder / name))
+          .Hint("choose another folder");
   }
   Scaffold scaffold{{}, std::string(language.build)};
   const std::string source = stem + std::string(language.extension);

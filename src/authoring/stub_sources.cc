@@ -37,7 +37,8 @@ class MemorySource final : public Source {
 
 class LimitedSource final : public Source {
  public:
-  LimitedSource(Source& source, uint64_t max_records, bool may_reopen) : source_(source), limit_(max_records), may_reopen_(may_reopen) {}
+  LimitedSource(Source& source, uint64_t max_records, bool may_reopen)
+      : source_(source), limit_(max_records), may_reopen_(may_reopen) {}
 
   Status Open(const SourceStart& start) override {
     taken_ = 0;

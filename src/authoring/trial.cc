@@ -45,8 +45,8 @@ class Collector {
  private:
   void KeepSamples(const Journey& journey) {
     for (size_t node = journey.batch.first_step; node < trial.samples.size(); ++node) {
-      const Records& records =
-          node == journey.batch.first_step ? journey.batch.records : journey.steps[node - 1].records;
+      const Records& records = node == journey.batch.first_step ? journey.batch.records
+                                                                : journey.steps[node - 1].records;
       if (trial.samples[node].size() == 0 && (records.size() > 0 || records.rows))
         trial.samples[node] = records;
     }
@@ -155,7 +155,8 @@ Result<Trial> Try(Pipeline& pipeline, TrialOptions options) {
     return Status();
   };
   std::unique_ptr<Source> own = std::move(pipeline.source);
-  pipeline.source = NewLimitedSource(options.source ? *options.source : *own, options.max_records, options.may_repeat);
+  pipeline.source = NewLimitedSource(options.source ? *options.source : *own, options.max_records,
+                                     options.may_repeat);
   const Status ran = RunTrial(pipeline, observer);
   pipeline.source = std::move(own);
   HR_TRY(ran);

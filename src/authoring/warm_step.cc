@@ -8,7 +8,8 @@ namespace {
 
 class WarmStep final : public Step {
  public:
-  WarmStep(std::unique_ptr<Step> step, bool keeps_state) : step_(std::move(step)), keeps_state_(keeps_state) {}
+  WarmStep(std::unique_ptr<Step> step, bool keeps_state)
+      : step_(std::move(step)), keeps_state_(keeps_state) {}
 
   const std::string& name() const override { return step_->name(); }
   const std::string& version() const override { return step_->version(); }

@@ -45,7 +45,8 @@ template <typename Holder>
 void AddAllowance(CLI::App& command, const char* flag, Holder& holder, const char* help) {
   const auto take = [flag, &holder](const std::string& text) {
     const std::optional<Allowance> allowance = Allowance::Parse(text);
-    if (!allowance) throw CLI::ValidationError(flag, "give a number of records, or a share such as 0.5%");
+    if (!allowance)
+      throw CLI::ValidationError(flag, "give a number of records, or a share such as 0.5%");
     holder = *allowance;
   };
   command.add_option_function<std::string>(flag, take, help)->type_name("N|N%");
@@ -62,7 +63,8 @@ void AddDiffCommand(CLI::App& app, Action& action) {
   arguments->flags.AddTo(command);
   authoring::ComparisonOptions& options = arguments->options;
   authoring::Thresholds& thresholds = arguments->thresholds;
-  command.add_option("--limit", options.max_records, "Records to read (default: 100000; 0 for all)")
+  command
+      .add_option("--limit", options.max_records, "Records to read (default: 100000; 0 for all)")
       ->type_name("N")
       ->check(CLI::NonNegativeNumber.description(""));
   command.add_option("--ignore", options.ignored, "A field that may differ, such as items[].at")

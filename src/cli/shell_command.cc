@@ -39,7 +39,8 @@ void AddShellCommand(CLI::App& app, Action& action) {
     PipelineFlags flags;
   };
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& command = *app.add_subcommand("shell", "Call code by hand, on typed records or a source's");
+  CLI::App& command =
+      *app.add_subcommand("shell", "Call code by hand, on typed records or a source's");
   command.add_option("target", arguments->targets, "Code, or a pipeline file")
       ->type_name("FILE[:NAME]|PIPELINE.yaml");
   arguments->flags.AddTo(command);

@@ -41,10 +41,10 @@ Result<std::vector<FileResult>> Record(const Arguments& arguments) {
   Recipe source;
   HR_TRY(arguments.source.ApplyTo(source));
   HR_ASSIGN(FileResult result,
-            authoring::RecordCases({fs::absolute(arguments.paths.front()), arguments.records,
-                                    source.assignments, arguments.dead_letters,
-                                    fs::absolute(arguments.state)},
-                                   WorkshopWith({})));
+            authoring::RecordCases(
+                {fs::absolute(arguments.paths.front()), arguments.records, source.assignments,
+                 arguments.dead_letters, fs::absolute(arguments.state)},
+                WorkshopWith({})));
   if (!result.updated.empty())
     Log("note: {} now holds real records; read it before you share it", result.path);
   return std::vector{std::move(result)};
@@ -101,19 +101,23 @@ Result<ExitStatus> Test(const Arguments& arguments, FileWatch* watch) {
 void AddTestCommand(CLI::App& app, Action& action) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *app.add_subcommand("test", "Run the cases in *.test.yaml files");
-  command.add_option("paths", arguments->paths, "Test files, folders, or code that has a test file")
+  command
+      .add_option("paths", arguments->paths, "Test files, folders, or code that has a test file")
       ->type_name("PATH");
   command.add_option("--only", arguments->options.filter, "Only cases with this in their name")
       ->type_name("TEXT");
   auto* update = command.add_flag("--update", arguments->options.updates,
                                   "Write what happens into the cases that fail");
-  auto* watch = command.add_flag("--watch", arguments->watch, "Run again on every save")->excludes(update);
+  auto* watch =
+      command.add_flag("--watch", arguments->watch, "Run again on every save")->excludes(update);
   command.add_flag("--json", arguments->json, "Print one JSON object for each case");
   command.add_option("--junit", arguments->junit, "Also write a JUnit report")->type_name("FILE");
-  auto* record = command.add_option("--record", arguments->records, "Add cases from the source's first records")
-                     ->type_name("N")
-                     ->check(CLI::PositiveNumber.description(""))
-                     ->excludes(watch);
+  auto* record =
+      command
+          .add_option("--record", arguments->records, "Add cases from the source's first records")
+          ->type_name("N")
+          ->check(CLI::PositiveNumber.description(""))
+          ->excludes(watch);
   command.add_option("--from", arguments->source.values["--from"], "The source to record from")
       ->type_name("SOURCE")
       ->needs(record);
@@ -125,7 +129,8 @@ void AddTestCommand(CLI::App& app, Action& action) {
       ->allow_extra_args(false)
       ->excludes(watch)
       ->excludes(record);
-  command.add_option("--state", arguments->state, "The state folder that has it (default: .headrace)")
+  command
+      .add_option("--state", arguments->state, "The state folder that has it (default: .headrace)")
       ->type_name("DIR");
   OnChosen(command, action, [arguments] {
     if (arguments->watch) Watch(*arguments);

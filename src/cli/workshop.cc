@@ -1,12 +1,17 @@
 #include "cli/workshop.h"
 
 #include "cli/components.h"
+#include "core/text.h"
 
 namespace headrace {
 namespace {
 
 bool NamesPipeline(const std::string& target) {
-  return !NamesCode(target) && target.find_first_of("./") != std::string::npos;
+  const std::string extension = Lowercase(fs::path(target).extension().native());
+  if (extension == ".yaml" || extension == ".yml" || extension == ".json") return true;
+  std::error_code ignored;
+  return !NamesCode(target) && fs::exists(target, ignored) && !fs::is_directory(target, ignored) &&
+         extension.empty();
 }
 
 }  // namespace
@@ -25,14 +30,17 @@ Result<Recipe> RecipeFor(const std::vector<std::string>& targets, PipelineFlags 
 }
 
 authoring::Workshop WorkshopWith(PipelineFlags flags) {
-  const auto recipe_for = [flags = std::move(flags)](
-                              const authoring::Subject& subject) -> Result<Recipe> {
+  const auto recipe_for =
+      [flags = std::move(flags)](const authoring::Subject& subject) -> Result<Recipe> {
     PipelineFlags own = flags;
-    own.properties.insert(own.properties.end(), subject.properties.begin(), subject.properties.end());
+    own.properties.insert(own.properties.end(), subject.properties.begin(),
+                          subject.properties.end());
     own.sets.insert(own.sets.end(), subject.sets.begin(), subject.sets.end());
     std::vector<std::string> targets = subject.targets;
-    if (targets.size() == 1 && NamesPipeline(targets.front()))
-      targets.front() = (subject.folder / targets.front()).lexically_normal();
+    for (std::string& target : targets) {
+      const bool is_built_in = target.find_first_of("./:*") == std::string::npos;
+      if (!is_built_in && target.find("://") == std::string::npos) target = subject.folder / target;
+    }
     HR_ASSIGN(Recipe recipe, RecipeFor(targets, std::move(own)));
     for (Recipe::Assignment& assignment : recipe.assignments) assignment.directory = subject.folder;
     return recipe;

@@ -17,6 +17,7 @@ FILES = {
         "  r.team = context.properties.team;"
     ),
     "count.js": udf("r.n = ++n;", "var n = 0;"),
+    "count.py": "seen = []\ndef f(r: dict):\n seen.append(r)\n return {'n': len(seen)}",
     "upper.js": "function process(text) { return text.toUpperCase(); }",
     "double.sql": "SELECT id * 2 AS id FROM src",
     "totals.sql": "SELECT k, sum(v::INT) AS total FROM src GROUP BY k",
@@ -119,7 +120,10 @@ def test_failing_case(headrace, case, mention):
 
 
 MISTAKES = {
-    "a misspelt key": ("input: {} | outptu: {}", ["a.test.yaml:4:5", "outptu: {}", "^", "`output`"]),
+    "a misspelt key": (
+        "input: {} | outptu: {}",
+        ["a.test.yaml:4:5", "outptu: {}", "^", "`output`"],
+    ),
     "no input": ("output: {}", ["a.test.yaml:3:5", "`input`"]),
     "two inputs": ("input: {} | raw: x", ["one of"]),
     "a repeated key": ("input: {} | input: {}", ["twice"]),
@@ -164,11 +168,13 @@ def test_no_case_sees_the_globals_or_the_columns_of_another(headrace):
 cases:
   - {input: [{}, {}], output: [{n: 1}, {n: 2}]}
   - {input: {}, output: {n: 1}}
+  - {step: ../count.py, input: {}, output: {n: 1}}
+  - {step: ../count.py, input: {}, output: {n: 1}}
   - {step: ../double.sql, input: {id: 1.5}, output: {id: 3}}
   - {step: ../double.sql, input: {id: 4503599627370497}, output: {id: 9007199254740994}}
 """,
     )
-    headrace("test").expect(DONE, "4 passed")
+    headrace("test").expect(DONE, "6 passed")
 
 
 BEFORE_UPDATE = """# About the file

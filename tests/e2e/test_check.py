@@ -57,7 +57,7 @@ FINDINGS = {
         "pipeline.yaml",
         PIPELINE.replace("path: q", "paht: q"),
         BAD_USAGE,
-        ["    4 |   - {type: sql, paht: q.sql}\n      |                 ^\n  hint: "],
+        ["    4 |   - {type: sql, paht: ***}\n      |                 ^\n  hint: "],
     ),
 }
 
@@ -79,10 +79,35 @@ def test_some_failures_are_a_warning(headrace):
     headrace("run", "pipeline.yaml").expect(DEAD_LETTERS, "    3 |   if (r.id == 2)")
 
 
-@pytest.mark.parametrize("setting", ["api_key: CANARY", "url: 'http://ann:CANARY@localhost/'"])
-def test_a_line_that_may_hold_a_secret_is_not_quoted(headrace, setting):
-    headrace.write("pipeline.yaml", PIPELINE.replace("sql, path: q.sql", f"embedd, {setting}"))
-    assert "CANARY" not in headrace("check", "pipeline.yaml").expect(BAD_USAGE, "yaml:4:").stderr
+QUOTED = {
+    "- {type: mask, kye: CANARY, x: 1}": "- {type: mask, kye: ***, x: ***}",
+    "- {x: 'CANARY, CANARY: }', type: sqll}": "- {x: ***, type: sqll}",
+    '- {"x": "\\", CANARY: ", "type": "sqll"}': '- {"x": ***, "type": "sqll"}',
+    "- {type: sqll, path: 'http://ann:CANARY@localhost/'}": "- {type: sqll, path: ***}",
+    "- {type: sqll, secrets: {a: -CANARY}}": "- {type: sqll, secrets: {a: ***}}",
+    "- password: CANARY, CANARY: CANARY": "- password: ***",
+    "- CANARY": "- ***",
+}
+
+
+@pytest.mark.parametrize("line", QUOTED)
+def test_values_that_may_be_secret_are_not_quoted(headrace, line):
+    headrace.write("pipeline.yaml", PIPELINE.replace("- {type: sql, path: q.sql}", line))
+    result = headrace("check", "pipeline.yaml").expect(BAD_USAGE, f"    4 |   {QUOTED[line]}\n")
+    assert "CANARY" not in result.stderr
+
+
+def test_connect_finds_what_a_sink_would_refuse(headrace):
+    headrace("run", "pipeline.yaml").expect(DONE)
+    assert "reached the sink lake" in headrace("check", "pipeline.yaml", "--connect").stdout
+    for flags, status, mention in [
+        (["--key", "gross"], BAD_USAGE, "its `key` is id"),
+        (["--to", "delta:in.csv/lake"], FAILED, "in.csv/lake"),
+    ]:
+        headrace("check", "pipeline.yaml", *flags).expect(DONE)
+        headrace("check", "pipeline.yaml", "--connect", *flags).expect(status, mention)
+    ends = ["--from", "in.csv", "--to", "in.csv/deep/out.jsonl"]
+    headrace("check", *ends, "--connect").expect(FAILED, "cannot write in.csv/deep/out.jsonl")
 
 
 def test_a_service_is_called_only_with_connect(headrace):
@@ -108,3 +133,4 @@ def test_profile_counts_each_step_and_says_why_it_is_slow(headrace):
     assert rows["udf.js:process"][:3] == ["40,000", "20,000", "1"]
     assert rows["q.sql"][:3] == ["20,000", "1", "0"]
     assert float(rows["udf.js:process"][3]) > 0
+    assert float(rows["source"][5]) > 0

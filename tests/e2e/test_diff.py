@@ -134,3 +134,25 @@ def test_two_languages_over_many_batches(headrace):
     assert result.records[0]["examples"] == [
         {"origin": "in.jsonl:49998", "before": "99996", "after": "99997"}
     ]
+
+
+ROWWISE = """
+steps: [{type: python, path: new.py, rowwise: true}]
+sink: {type: file, path: "-"}
+"""
+
+
+def test_code_on_frames_is_compared_without_its_origins(headrace):
+    headrace.write("in.jsonl", jsonl(numbered(1, 9)))
+    headrace.write("old.js", udf("if (r.id < 4) return;"))
+    headrace.write("new.py", "import pyarrow as pa\ndef f(rows: pa.Table): return rows.slice(3)")
+    headrace.write("new.yaml", ROWWISE)
+    command = ["diff", "old.js", "new.yaml", "--from", "in.jsonl", "--max-changed", 0]
+    assert "9 records: 0 changed, 0 newly dropped" in headrace(*command).expect(DONE).stdout
+
+
+def test_rows_are_judged_by_the_table_that_is_there(headrace):
+    headrace.write("first.jsonl", '{"id": 0, "more": 1}')
+    headrace.run("first.jsonl", "delta:lake").expect(DONE)
+    result = diff(headrace, "r.more = 'many';", "--to", "delta:lake")
+    result.expect(FAILED, "10 records newly failing")

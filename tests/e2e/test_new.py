@@ -62,7 +62,9 @@ def test_a_forgotten_return(headrace: Headrace, language: str) -> None:
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
-@pytest.mark.parametrize("language", [*list(EXTENSIONS)[:-1], pytest.param("cpp", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "language", [*list(EXTENSIONS)[:-1], pytest.param("cpp", marks=pytest.mark.slow)]
+)
 def test_every_pattern_works(headrace: Headrace, language: str, pattern: str) -> None:
     start_project(headrace, "--language", language, "--pattern", pattern)
     headrace("check", "pipeline.yaml", "--connect").expect(DONE)
@@ -93,7 +95,9 @@ def test_only_a_run_writes_moves_the_checkpoint_or_calls_the_hook(headrace: Head
     headrace("run", "pipeline.yaml").expect(DONE, "3 written, 1 at level ERROR")
     headrace.append("sample.jsonl", '{"id": 4, "level": "ERROR"}\n')
     headrace.write("v2.js", "const process = (text) => ({ ...JSON.parse(text), v: 2 });")
-    headrace.write("v2.yaml", headrace.read("pipeline.yaml") + "steps: [{type: javascript, path: v2.js}]")
+    headrace.write(
+        "v2.yaml", headrace.read("pipeline.yaml") + "steps: [{type: javascript, path: v2.js}]"
+    )
 
     def stored() -> dict[Path, bytes]:
         return {path: path.read_bytes() for path in headrace.folder.rglob("*") if path.is_file()}

@@ -69,6 +69,10 @@ FILES = {
         "  r.team = context.properties.team;",
         "var n = 0;",
     ),
+    "count.py": "n = 0\ndef f(r: dict, context):\n global n\n n += 1\n"
+    " return {'id': n, 'at': context.origin.record}",
+    "upper.py": "def f(text): return text.upper()",
+    "same.ts": "export default (record: object) => record;",
     "upper.js": "const process = (text) => text.toUpperCase();",
     "double.sql": "SELECT id * 2 AS id FROM src",
     "total.sql": "SELECT sum(id) AS total FROM src",
@@ -97,6 +101,10 @@ SESSIONS = {
         ['in: {"id":1,"code":"007"}', '{"id":2}', '{"id":4}', "no more records"],
     ),
     "a set of rows": ("total.sql", '[{"id": 1},\n {"id": 2}]\n{"id": 5}', [":3}", ":5}"]),
+    "globals before a schema": ("udf.js --to a.parquet", "{}\n{}", ['{"n":1}', '{"n":2}']),
+    "globals in Python": ("count.py double.sql", "{}\n{}", ['{"id":2}', '{"id":4}']),
+    "a line for Python": ("upper.py", "a (b\nc", ["A (B\n", "C"]),
+    "a module": ("same.ts", '1 + 1\n{"a": 1}', ["type a record", "2", '{"a":1}']),
     "two steps": ("double.sql udf.js", '{"id": 4}', ['{"id":8,"n":1}']),
 }
 

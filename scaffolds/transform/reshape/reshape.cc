@@ -8,6 +8,7 @@
 
 HEADRACE_RECORD_STEP(reshape, std::string_view record, headrace::Call& call) {
   const auto entry = nlohmann::ordered_json::parse(record);
-  const std::string line = entry.value("level", "") + " " + entry.value("service", "") + ": " + entry.value("message", "");
+  const std::string line = entry.value("level", "") + " " + entry.value("service", "") + ": " +
+                           entry.value("message", "");
   call.Emit(nlohmann::ordered_json{{"id", entry.at("id")}, {"line", line}}.dump());
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "authoring/project_files.h"
 #include "authoring/cases/yaml_records.h"
+#include "authoring/project_files.h"
 #include "core/secrets.h"
 #include "core/text.h"
 
@@ -76,7 +76,8 @@ Lines LinesOf(const Fate& fate, size_t indent) {
     }
   }
   if (!fate.errors.empty()) AddKey("error", Spelt(fate.errors, TextToYaml), indent, lines);
-  if (fate.dropped.value_or(0) > 0) AddKey("dropped", {std::to_string(*fate.dropped)}, indent, lines);
+  if (fate.dropped.value_or(0) > 0)
+    AddKey("dropped", {std::to_string(*fate.dropped)}, indent, lines);
   return lines;
 }
 
@@ -125,7 +126,8 @@ Result<CaseFile> WithCases(const CaseFile& file, const std::vector<NewCase>& cas
   for (const auto& [name, input] : cases) {
     lines.push_back(fmt::format("{:{}}- name: {}", "", dash, TextToYaml(MaskSecrets(name))));
     Lines records;
-    for (const StoredRecord& record : input) records.push_back(RecordToYaml(MaskSecrets(record.text)));
+    for (const StoredRecord& record : input)
+      records.push_back(RecordToYaml(MaskSecrets(record.text)));
     AddKey("input", records, dash + 2, lines);
     const std::string& layout = input.front().layout;
     if (!layout.empty() && layout != kJsonLayout && layout != kLinesLayout)

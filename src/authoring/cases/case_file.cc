@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
+#include "authoring/cases/yaml_records.h"
 #include "authoring/project_files.h"
 #include "authoring/stub_sources.h"
-#include "authoring/cases/yaml_records.h"
 #include "core/text.h"
 #include "formats/input_stream.h"
 
@@ -117,7 +117,9 @@ class Parser {
 
   static Status AddPairs(const Entry& entry, std::vector<std::string>& pairs) {
     if (!entry.value.IsMap())
-      return BadUsage("`{}` must be a map", entry.key).At(entry.place).Hint("such as {{name: value}}");
+      return BadUsage("`{}` must be a map", entry.key)
+          .At(entry.place)
+          .Hint("such as {{name: value}}");
     for (const auto& member : entry.value) {
       HR_ASSIGN(const std::string value, Text(entry, member.second));
       pairs.push_back(member.first.Scalar() + "=" + value);
@@ -181,7 +183,8 @@ class Parser {
     test.expectation_lines.push_back(entry.lines);
     if (entry.key == "error") {
       HR_TRY(AddTexts(entry, fate.errors));
-      if (fate.errors.empty()) return BadUsage("`error` needs a part of the message").At(entry.place);
+      if (fate.errors.empty())
+        return BadUsage("`error` needs a part of the message").At(entry.place);
     } else if (entry.key == "dropped") {
       if (Lowercase(entry.value.Scalar()) == "true" && test.records) {
         fate.dropped = test.records->size();
@@ -265,7 +268,8 @@ Result<CaseFile> ReadCaseFile(const fs::path& path) {
 fs::path CaseFileFor(const fs::path& path) {
   if (IsCaseFile(path)) return path;
   const std::string name = path.filename();
-  return path.parent_path() / fs::path(name.substr(0, name.find(':'))).replace_extension(".test.yaml");
+  return path.parent_path() /
+         fs::path(name.substr(0, name.find(':'))).replace_extension(".test.yaml");
 }
 
 Result<std::vector<fs::path>> FindCaseFiles(const std::vector<std::string>& paths) {

@@ -40,7 +40,8 @@ std::string SinkName(std::string_view id, const fs::path& folder) {
 
 std::string Describe(const FieldChange& change) {
   const auto [expected, got] = Contrast(change.before, change.after);
-  if (change.kind == FieldChange::Kind::kAdded) return fmt::format("{}: unexpected {}", change.path, got);
+  if (change.kind == FieldChange::Kind::kAdded)
+    return fmt::format("{}: unexpected {}", change.path, got);
   if (change.kind == FieldChange::Kind::kRemoved)
     return fmt::format("{}: missing, expected {}", change.path, expected);
   return fmt::format("{}: expected {}, got {}", change.path, expected, got);
@@ -87,8 +88,8 @@ void CompareSinks(const TestCase& test, const Fate& actual, bool is_ordered, Pro
     return;
   }
   for (const auto& [sink, got] : actual.outputs) {
-    CompareOutputs(expected[sink], got, sink.empty() ? "output" : sink + " output", test, is_ordered,
-                   problems);
+    CompareOutputs(expected[sink], got, sink.empty() ? "output" : sink + " output", test,
+                   is_ordered, problems);
   }
 }
 
@@ -147,10 +148,12 @@ Result<Recipe> CaseRunner::RecipeFor(const TestCase& test) {
     return BadUsage("`read` needs a pipeline with a source of its own").Hint("use `file` instead");
   }
   if (Lowercase(type->text) != "file")
-    return BadUsage("`raw` and `file` need a pipeline that reads files").Hint("use `input` instead");
+    return BadUsage("`raw` and `file` need a pipeline that reads files")
+        .Hint("use `input` instead");
   HR_ASSIGN(const fs::path path, test.raw ? WriteRaw(test, *source) : test.file);
   recipe.assignments.push_back({{"source", "path"}, path, "file"});
-  if (!test.format.empty()) recipe.assignments.push_back({{"source", "format"}, test.format, "format"});
+  if (!test.format.empty())
+    recipe.assignments.push_back({{"source", "format"}, test.format, "format"});
   return recipe;
 }
 
@@ -212,7 +215,8 @@ Status CaseRunner::Play(const TestCase& test, CaseResult& result) {
                result.problems);
   const std::optional<uint64_t> dropped = test.expected->dropped;
   if (dropped && dropped != actual.dropped) {
-    result.problems.push_back(fmt::format("expected {} dropped, got {}", *dropped, *actual.dropped));
+    result.problems.push_back(
+        fmt::format("expected {} dropped, got {}", *dropped, *actual.dropped));
   } else if (!dropped && !result.passed() && actual.dropped > 0) {
     result.problems.push_back("the steps dropped " + Count(*actual.dropped, "record"));
   }

@@ -5,7 +5,8 @@ function evaluateForShell(request, context) {
   const { code, entry } = JSON.parse(request);
   const lines = [];
   const show = (value) => {
-    const isData = typeof value === "object" && !(value instanceof Error || value instanceof RegExp);
+    const isData =
+      typeof value === "object" && !(value instanceof Error || value instanceof RegExp);
     return isData ? JSON.stringify(value) : String(value);
   };
   globalThis.print = console.log = (...values) => void lines.push(values.map(show).join(" "));

@@ -33,8 +33,9 @@ class Libedit final : public LineEditor {
     el_set(editor_, EL_BIND, "^R", "em-inc-search-prev", nullptr);
     el_set(editor_, EL_BIND, "^I", "ed-insert", nullptr);
     el_set(editor_, EL_BIND, "\\e[3~", "ed-delete-next-char", nullptr);
-    el_wset(editor_, EL_GETCFN,
-            +[](EditLine* editor, wchar_t* into) { return Of(editor).ReadCharacter(into); });
+    el_wset(
+        editor_, EL_GETCFN,
+        +[](EditLine* editor, wchar_t* into) { return Of(editor).ReadCharacter(into); });
   }
   Libedit(const Libedit&) = delete;
   Libedit& operator=(const Libedit&) = delete;

@@ -14,7 +14,8 @@ void Repeat(const Setting& setting, std::vector<std::string> path, Recipe& recip
   for (const Setting& child : setting.children) Repeat(child, path, recipe);
   if (setting.form != Setting::Form::kText) return;
   std::string value = setting.text;
-  for (size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3) value.insert(at, "$");
+  for (size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3)
+    value.insert(at, "$");
   recipe.assignments.push_back({std::move(path), std::move(value), "shell"});
 }
 
@@ -33,8 +34,9 @@ void ScriptConsole::Use(Setting step, std::string entry) {
 }
 
 Status ScriptConsole::Start() {
-  HR_ASSIGN(Recipe recipe, workshop_.recipe_for({.targets = {InstalledFile("console.js")},
-                                                 .sets = {"threads=1", "steps.0.fast_path=false"}}));
+  HR_ASSIGN(Recipe recipe,
+            workshop_.recipe_for({.targets = {InstalledFile("console.js")},
+                                  .sets = {"threads=1", "steps.0.fast_path=false"}}));
   for (const char* option : {"properties", "dialect", "big_numbers", "timeout", "memory_limit"}) {
     if (const Setting* setting = step_.Find(option)) Repeat(*setting, {"steps", "0"}, recipe);
   }
@@ -72,8 +74,9 @@ Result<std::string> ScriptConsole::LoadScripts() {
     code += source + "\n;";
   }
   // A `const` or a strict script's function stays inside its `eval`, unless it is the value.
-  HR_ASSIGN(const Json answer,
-            Ask(fmt::format("{}{}\n//# sourceURL={}", code, entry_, path->text), entry_));
+  HR_ASSIGN(const Json answer, Ask(fmt::format("{}{}\n//# sourceURL={}", code, entry_,
+                                               DisplayPath(path->base / path->text)),
+                                   entry_));
   if (!answer.contains("error")) return Printed(answer);
   return "note: only a plain script's functions can be called by name; type a record instead\n";
 }

@@ -16,7 +16,8 @@
 namespace headrace::authoring {
 namespace {
 
-constexpr std::string_view kHelp = R"({"id": 1}             a record for the code; a JSON list is several
+constexpr std::string_view kHelp =
+    R"({"id": 1}             a record for the code; a JSON list is several
 .text LINE            a record of plain text
 .next [N]             the next record of the source, or the next N
 .again                the last records again
@@ -45,7 +46,8 @@ std::optional<std::string_view> ArgumentOf(std::string_view name, std::string_vi
 }
 
 bool IsRecord(std::string_view entry) {
-  return entry.starts_with('{') || (entry.starts_with('[') && Trim(entry.substr(1)).starts_with('{'));
+  return entry.starts_with('{') ||
+         (entry.starts_with('[') && Trim(entry.substr(1)).starts_with('{'));
 }
 
 Result<std::vector<std::string>> ParseRecords(std::string_view entry) {
@@ -128,7 +130,8 @@ void Shell::Reload(bool repeats) {
 
 bool Shell::IsUnfinished(std::string_view entry) const {
   const std::string_view start = Trim(entry);
-  if (start.starts_with('.') || (!speaks_javascript_ && !IsRecord(start) && start != "[")) return false;
+  if (start.starts_with('.') || (!speaks_javascript_ && !IsRecord(start) && start != "["))
+    return false;
   int depth = 0;
   char quote = 0;
   for (size_t i = 0; i < entry.size(); ++i) {
@@ -150,7 +153,8 @@ bool Shell::IsUnfinished(std::string_view entry) const {
 
 bool Shell::Enter(std::string_view entry) {
   entry = Trim(entry);
-  if (entry == ".quit" || entry == ".exit" || ArgumentOf("quit", entry) || ArgumentOf("exit", entry))
+  if (entry == ".quit" || entry == ".exit" || ArgumentOf("quit", entry) ||
+      ArgumentOf("exit", entry))
     return false;
   if (entry.empty()) return true;
   if (HasCodeChanged()) Reload(/*repeats=*/false);
@@ -206,7 +210,8 @@ Status Shell::Next(uint64_t count) {
   if (next_record_ + count > source_records_.size()) {
     HR_ASSIGN(const Recipe recipe, workshop_.recipe_for(subject_));
     HR_ASSIGN(const Setting root, recipe.Resolve());
-    if (const Setting* path = root.Find("source")->Find("path"); path != nullptr && path->text == "-")
+    if (const Setting* path = root.Find("source")->Find("path");
+        path != nullptr && path->text == "-")
       return BadUsage("there is no source").Hint("start the shell with --from SOURCE");
     HR_ASSIGN(Pipeline reader, BuildPipeline(recipe, workshop_.registry));
     HR_ASSIGN(source_records_, SampleSource(std::move(reader), next_record_ + count + kReadAhead));

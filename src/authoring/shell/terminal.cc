@@ -36,7 +36,8 @@ fs::path HistoryFile() {
 }
 
 Result<std::unique_ptr<LineEditor>> OpenEditor() {
-  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return std::make_unique<PipeReader>();
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0)
+    return std::make_unique<PipeReader>();
   HR_ASSIGN(const TerminalModule* module,
             LoadModule<TerminalModule>("terminal", "HeadraceTerminalModule"));
   return module->open(HistoryFile());
