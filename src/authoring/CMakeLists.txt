@@ -24,3 +24,9 @@ foreach(file IN LISTS scaffolds)
 endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/sdk/cpp/headrace.h
                ${PROJECT_BINARY_DIR}/libexec/scaffolds/cpp/headrace.h COPYONLY)
+
+# For the linter, which needs to know how each file is compiled.
+file(GLOB_RECURSE cpp_scaffolds ${PROJECT_SOURCE_DIR}/scaffolds/*.cc)
+add_library(scaffolds OBJECT EXCLUDE_FROM_ALL ${cpp_scaffolds})
+target_include_directories(scaffolds PRIVATE ${PROJECT_SOURCE_DIR}/sdk/cpp)
+target_link_libraries(scaffolds PRIVATE nlohmann_json::nlohmann_json)

@@ -28,7 +28,8 @@ size_t EndOfValue(std::string_view json, size_t at) {
       continue;
     }
     if (c == '{' || c == '[') ++depth;
-    if ((c == ',' && depth == 0) || ((c == '}' || c == ']') && depth-- == 0)) return at;
+    if (c == '}' || c == ']') --depth;
+    if (depth < 0 || (depth == 0 && c == ',')) return at;
     ++at;
   }
 }

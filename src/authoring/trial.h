@@ -43,8 +43,8 @@ struct Outcome {
 /// Outcomes point into it, so it cannot be copied.
 struct Trial {
   Trial() = default;
-  Trial(Trial&&) = default;
-  Trial& operator=(Trial&&) = default;
+  Trial(Trial&&) noexcept = default;
+  Trial& operator=(Trial&&) noexcept = default;
 
   /// In the order of the source.
   std::vector<Outcome> records;

@@ -80,6 +80,7 @@ void CompareSinks(const TestCase& test, const Fate& actual, bool is_ordered, Pro
     expected[name] = records;
     if (actual.outputs.contains(name)) continue;
     std::vector<std::string> names;
+    names.reserve(actual.outputs.size());
     for (const auto& output : actual.outputs) names.push_back(output.first);
     problems.push_back(names.size() == 1
                            ? "there is one sink, so put its records under `output`"
@@ -127,7 +128,7 @@ Result<fs::path> CaseRunner::WriteRaw(const TestCase& test, const Setting& sourc
   std::string extension = own_path.extension();
   if (kind.format) extension = ExtensionFor(*kind.format, Compression::kNone);
   if (extension.empty() || IsGlob(extension) || IsArchive(own_path)) extension = ".jsonl";
-  const fs::path path = scratch_ / ("raw" + extension);
+  fs::path path = scratch_ / ("raw" + extension);
   HR_TRY(WriteFile(path, *test.raw));
   return path;
 }
