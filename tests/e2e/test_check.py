@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e import object_servers
 from tests.e2e.fake_embeddings import KEY, MODEL, serving
 from tests.e2e.harness import BAD_USAGE, DEAD_LETTERS, DONE, FAILED, cases, jsonl, numbered, udf
 
@@ -108,6 +109,23 @@ def test_connect_finds_what_a_sink_would_refuse(headrace):
         headrace("check", "pipeline.yaml", "--connect", *flags).expect(status, mention)
     ends = ["--from", "in.csv", "--to", "in.csv/deep/out.jsonl"]
     headrace("check", *ends, "--connect").expect(FAILED, "cannot write in.csv/deep/out.jsonl")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["seaweedfs", "fake_gcs_server"])
+def test_connect_reaches_a_bucket(headrace, server, tmp_path_factory):
+    with getattr(object_servers, server)(tmp_path_factory.mktemp("server")) as started:
+        bucket = started.fresh()
+        gone = bucket.url("").split("//")[0] + "//no-such-bucket/"
+        for sink in ["{}out/", "{}out.jsonl", "delta:{}lake"]:
+            command = ["check", "--from", "in.csv", "--to"]
+            headrace(*command, sink.format(bucket.url("")), "--connect", env=started.env).expect(
+                DONE
+            )
+            headrace(*command, sink.format(gone), env=started.env).expect(DONE)
+            refused = headrace(*command, sink.format(gone), "--connect", env=started.env)
+            assert refused.status != DONE
+            assert "no-such-bucket" in refused.stderr
 
 
 def test_a_service_is_called_only_with_connect(headrace):
