@@ -9,10 +9,10 @@ headrace_target(LIBRARY json-scanner
   USES core)
 
 headrace_target(LIBRARY formats
-  SOURCES formats/batch_reader.cc
-          formats/codecs.cc formats/csv_layout.cc formats/csv_rows.cc formats/csv_sniffer.cc
-          formats/csv_table.cc formats/format.cc formats/framer.cc formats/input_stream.cc
-          formats/json_minify.cc formats/record_reader.cc formats/record_writer.cc formats/utf8.cc
+  SOURCES formats/batch_reader.cc formats/codecs.cc formats/csv_layout.cc formats/csv_rows.cc
+          formats/csv_sniffer.cc formats/csv_table.cc formats/format.cc formats/framer.cc
+          formats/input_stream.cc formats/json_minify.cc formats/record_reader.cc
+          formats/record_writer.cc formats/utf8.cc
   USES core json-scanner simdjson::simdjson simdutf::simdutf
        zstd::libzstd_shared external::zlib-ng external::iconv)
 
@@ -51,8 +51,8 @@ set_target_properties(headrace-sql PROPERTIES
 
 headrace_target(LIBRARY steps
   SOURCES steps/code.cc steps/code_hook.cc steps/code_parser.cc steps/code_source.cc
-          steps/cpp_step.cc steps/python.cc
-          steps/host_step.cc steps/host_watch.cc steps/host_worker.cc steps/javascript_step.cc
+          steps/cpp_step.cc steps/host_step.cc steps/host_watch.cc steps/host_worker.cc
+          steps/javascript.cc steps/javascript_bundler.cc steps/javascript_code.cc steps/python.cc
   USES core formats hosts storage)
 if(HEADRACE_SANITIZE)
   # The interpreter is not built with the sanitizer, whose runtime has to be loaded first.

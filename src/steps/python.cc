@@ -147,7 +147,7 @@ Result<CodeSetup> SetUp(const Options& options, bool is_rowwise = false) {
 Result<std::unique_ptr<Step>> MakeStep(const Options& options) {
   HR_ASSIGN(CodeSetup setup, SetUp(options, options.Boolean("rowwise")));
   setup.settings["fast_path"] = options.Boolean("fast_path");
-  return NewRecordsOrRowsStep(std::move(setup), options);
+  return NewCodeStep(std::move(setup), options);
 }
 
 Result<std::unique_ptr<Source>> MakeSource(const Options& options) {

@@ -5,6 +5,8 @@
 namespace headrace {
 
 Component<Step> JavaScriptStepComponent();
+Component<Parser> JavaScriptParserComponent();
+
 Component<Step> CppStepComponent();
 
 Component<Step> PythonStepComponent();

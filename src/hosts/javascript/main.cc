@@ -1,4 +1,6 @@
-// The JavaScript host: loads a user's scripts into V8 and calls their function on each record.
+// The JavaScript host: loads a user's code into V8 and calls their function on each record.
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -10,8 +12,11 @@
 #include "hosts/host.h"
 #include "hosts/javascript/bundles.h"
 #include "hosts/javascript/isolate.h"
+#include "hosts/javascript/library_natives.h"
+#include "hosts/javascript/module.h"
 #include "hosts/javascript/partial_record.h"
 #include "hosts/javascript/scripts.h"
+#include "hosts/javascript/source_map.h"
 
 namespace headrace::javascript {
 namespace {
@@ -41,22 +46,32 @@ class JavaScript final : public Language {
     const Local<v8::Context> context = v8::Context::New(isolate_);
     context->Enter();
 
-    HR_ASSIGN(const auto scripts, Compile(settings["scripts"]));
+    map_ = SourceMap(settings["scripts"][0]);
+    HR_ASSIGN(const CompiledCode code, Compile(settings["scripts"], map_));
+    const bool is_module = !code.module.IsEmpty();
     HR_ASSIGN(const Json plan,
-              settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings));
+              settings.contains("plan") ? Result<Json>(settings["plan"]) : Analyse(settings, map_));
     const Json options{{"dialect", settings["dialect"]},
                        {"bigNumbers", settings["big_numbers"]},
                        {"properties", settings["properties"]},
+                       {"secrets", settings.value("secrets", Json::object())},
+                       {"isModule", is_module},
+                       {"isMapped", !map_.empty()},
+                       {"isReadOnly", plan.value("isReadOnly", false)},
                        {"keepsValues", plan.value("keepsValues", plan.contains("state"))}};
     const Local<Value> runtime =
         CallMethod(RunBundle(RuntimeBundle()), "install", {Natives(), ToJavaScript(options)})
             .ToLocalChecked();
     runtime_.Reset(isolate_, runtime);
 
-    HR_ASSIGN(const Local<Value> function, RunScripts(scripts, plan["entry"]));
+    HR_ASSIGN(const Local<Value> function, is_module ? RunModule(code.module, plan["entry"])
+                                                     : RunScripts(code.scripts, plan["entry"]));
+    if (!function->IsFunction())
+      return BadUsage("`{}` is not a function", plan["entry"].get<std::string>());
     plain_.Reset(
         isolate_,
         CallMethod(runtime, "plainCaller", {function}).ToLocalChecked().As<v8::Function>());
+    entry_.Reset(isolate_, function);
     if (settings["fast_path"] && !plan.contains("whole")) PrepareFastPath(plan, function);
     return Json{{"name", plan["entry"]},
                 {"serial", plan.contains("state") && !settings["stateless"]},
@@ -93,7 +108,40 @@ class JavaScript final : public Language {
     }
   }
 
+  /// Its only job is to parse a file.
+  Status Work(Job& job) override {
+    const v8::HandleScope handles(isolate_);
+    const v8::TryCatch caught(isolate_);
+    job_ = &job;
+    HR_ASSIGN(const Local<Value> bytes, ReadWhole(job.file("file")));
+    const Local<Value> promise =
+        CallMethod(runtime_.Get(isolate_), "parseFile",
+                   {entry_.Get(isolate_), bytes, ToJavaScript(job.request())})
+            .ToLocalChecked();
+    const bool has_succeeded = !Settle(promise.As<v8::Promise>()).IsEmpty();
+    if (rejection_) return *std::exchange(rejection_, std::nullopt);
+    if (has_succeeded) return {};
+    auto [error, is_retry] = Describe(caught);
+    if (is_retry) job.AskForRetry();
+    return error;
+  }
+
  private:
+  Result<Local<Value>> ReadWhole(const File& file) const {
+    // The filter on system calls leaves these two.
+    const off_t size = lseek(file.fd(), 0, SEEK_END);
+    if (size < 0 || lseek(file.fd(), 0, SEEK_SET) < 0) return SystemError("read", file.name());
+    Local<v8::ArrayBuffer> buffer;
+    if (!v8::ArrayBuffer::MaybeNew(isolate_, size).ToLocal(&buffer))
+      return Failed("the file is larger than the parser's `memory_limit`");
+    for (std::span left(static_cast<char*>(buffer->Data()), size); !left.empty();) {
+      HR_ASSIGN(const size_t count, file.Read(left));
+      if (count == 0) return Failed("the file changed while it was read");
+      left = left.subspan(count);
+    }
+    return v8::Uint8Array::New(buffer, 0, size);
+  }
+
   /// Returns the entry function.
   Result<Local<Value>> RunScripts(std::vector<Local<v8::Script>> scripts,
                                   const std::string& entry) {
@@ -105,13 +153,27 @@ class JavaScript final : public Language {
     }
     Local<Value> function;
     for (const Local<v8::Script> script : scripts) {
-      if (script->Run(context).ToLocal(&function) && !rejection_) continue;
-      Error error = rejection_ ? *rejection_ : Describe(caught).first;
-      error.kind = Error::Kind::kUsage;
-      return error;
+      if (!script->Run(context).ToLocal(&function) || rejection_) return FailureToLoad(caught);
     }
-    if (!function->IsFunction()) return BadUsage("`{}` is not a function", entry);
     return function;
+  }
+
+  /// Returns the export named `entry`.
+  Result<Local<Value>> RunModule(Local<v8::Module> module, const std::string& entry) {
+    const v8::TryCatch caught(isolate_);
+    Local<v8::Promise> evaluated;
+    if (!EvaluateModule(module, runtime_.Get(isolate_)).ToLocal(&evaluated))
+      return FailureToLoad(caught);
+    if (evaluated->State() == v8::Promise::kPending)
+      return BadUsage("the module awaits a promise that never settles");
+    if (Settle(evaluated).IsEmpty() || rejection_) return FailureToLoad(caught);
+    return Get(module->GetModuleNamespace(), entry);
+  }
+
+  Error FailureToLoad(const v8::TryCatch& caught) {
+    Error error = rejection_ ? *rejection_ : Describe(caught).first;
+    error.kind = Error::Kind::kUsage;
+    return error;
   }
 
   void PrepareFastPath(const Json& plan, Local<Value> function) {
@@ -204,7 +266,7 @@ class JavaScript final : public Language {
   /// The exception, and whether it asks for a retry.
   std::pair<Error, bool> Describe(const v8::TryCatch& caught) {
     Error error = Failed("the code threw a value that cannot be shown");
-    Locate(caught.Message(), error);
+    Locate(caught.Message(), map_, error);
     const Local<Value> thrown = caught.Exception();
     const v8::TryCatch nested(isolate_);
     Local<Value> description;
@@ -216,32 +278,36 @@ class JavaScript final : public Language {
     return {error, Get(description, "isRetry")->IsTrue()};
   }
 
-  Local<Value> Share(std::span<uint8_t> bytes) const {
-    auto store = v8::ArrayBuffer::NewBackingStore(bytes.data(), bytes.size(),
-                                                  v8::BackingStore::EmptyDeleter, nullptr);
-    return v8::Uint8Array::New(v8::ArrayBuffer::New(isolate_, std::move(store)), 0, bytes.size());
-  }
-
   /// The Natives of runtime/natives.ts.
   Local<Value> Natives() {
     isolate_->SetData(0, this);
     const Local<v8::Context> context = isolate_->GetCurrentContext();
     const Local<v8::Object> natives = v8::Object::New(isolate_);
-    const auto add = [&](std::string_view name, v8::FunctionCallback callback) {
-      natives->Set(context, NewString(name), v8::Function::New(context, callback).ToLocalChecked())
-          .Check();
-    };
+    AddLibraryNatives(natives);
     natives->Set(context, NewString("returned"), Share({&returned_, 1})).Check();
-    add("log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
-    add("reject", [](const Arguments& call) {
+    AddFunction(natives, "log", [](const Arguments& call) { LogFromCode(ToUtf8(call[0])); });
+    AddFunction(natives, "reject", [](const Arguments& call) {
       Of(call).rejection_ = Failed("{}", ToUtf8(call[0])).Hint("{}", ToUtf8(call[1]));
     });
-    add("isLongNumber", [](const Arguments& call) {
+    AddFunction(natives, "emit", [](const Arguments& call) {
+      const Status added = Of(call).job_->AddMessage(ToUtf8(call[0]), /*is_json=*/false);
+      if (!added.ok()) Of(call).rejection_ = added.error();
+      call.GetReturnValue().Set(added.ok());
+    });
+    AddFunction(natives, "isLongNumber", [](const Arguments& call) {
       NumberBuffer buffer;
       call.GetReturnValue().Set(!CanonicalNumber(ToUtf8(call[0]), buffer));
     });
-    add("hasLongNumber",
-        [](const Arguments& call) { call.GetReturnValue().Set(Of(call).HasLongNumber(call[0])); });
+    AddFunction(natives, "hasLongNumber", [](const Arguments& call) {
+      call.GetReturnValue().Set(Of(call).HasLongNumber(call[0]));
+    });
+    AddFunction(natives, "locate", [](const Arguments& call) {
+      const auto number = [&](int i) {
+        return call[i]->IsInt32() ? call[i].As<v8::Int32>()->Value() : 0;
+      };
+      const Place place = Of(call).map_.Original({ToUtf8(call[0]), number(1), number(2)});
+      call.GetReturnValue().Set(NewString(place.line == 0 ? "" : place.ToString()));
+    });
     return natives;
   }
 
@@ -259,7 +325,9 @@ class JavaScript final : public Language {
 
   v8::Isolate* isolate_ = nullptr;
   size_t memory_limit_ = 0;
+  SourceMap map_;
   v8::Global<Value> runtime_;
+  v8::Global<Value> entry_;
   v8::Global<v8::Function> plain_;
   JsonScanner scanner_;
 
@@ -270,6 +338,7 @@ class JavaScript final : public Language {
   std::string edits_;
 
   // The record in hand:
+  Job* job_ = nullptr;
   std::string_view record_;
   bool record_is_json_ = false;
   uint8_t returned_ = kText;

@@ -36,6 +36,7 @@ export class World {
   state: Finding | undefined;
   /** Whether that state is more than counters. */
   keepsValues = false;
+  changesRecord = false;
   /** The operands of `++` and `--`. */
   readonly counters = new Set<Node>();
   readonly #usesText = new Cell<true>();
@@ -52,7 +53,8 @@ export class World {
   }
 
   needText(): void {
-    this.solver.add(this.#usesText, [true]);
+    // A module is never given the text.
+    if (!this.sources.isModule) this.solver.add(this.#usesText, [true]);
   }
 
   needWhole(node: Node, reason: string): void {
