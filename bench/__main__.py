@@ -8,12 +8,13 @@ from pathlib import Path
 
 from bench import report
 from bench.settings import Settings
-from bench.suites import authoring, components, javascript, rows, tables
+from bench.suites import authoring, components, javascript, python, rows, tables
 from tools.build import RELEASE
 from tools.process import DevError, announce
 
 SUITES = {
     "javascript": javascript,
+    "python": python,
     "rows": rows,
     "components": components,
     "tables": tables,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Messages {
   bool should_be_json = false;
   /// They come straight from a text file, so as rows they have one column.
   bool are_lines = false;
+  /// Types that code knew and the text does not show, such as {"day": "date", "at": ["time"]}.
+  std::shared_ptr<const std::string> types{};
 
   size_t size() const { return slices.size(); }
   bool empty() const { return slices.empty(); }

@@ -60,6 +60,8 @@ Status Crew::Process(StepWorker& worker, const Seat& seat, Journey& journey, siz
   }
   HR_TRY(worker.Process(input, journey.steps[stage], pulse));
   journey.times[stage] = std::chrono::steady_clock::now() - start;
+  if (Messages& made = journey.steps[stage].records.messages; !made.types)
+    made.types = input.messages.types;
   if (seat.memo != nullptr) seat.memo->Keep(journey, stage);
   return {};
 }

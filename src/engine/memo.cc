@@ -41,7 +41,8 @@ Memo::Key Memo::KeyOf(const Journey& journey, size_t step) {
 bool Memo::Recall(Journey& journey, size_t step) {
   const std::scoped_lock lock(mutex_);
   const auto found = outputs_.find(KeyOf(journey, step));
-  if (found == outputs_.end() || found->second.output.done != journey.InputOf(step).size()) return false;
+  if (found == outputs_.end() || found->second.output.done != journey.InputOf(step).size())
+    return false;
   journey.steps[step] = found->second.output;
   journey.times[step] = found->second.time;
   return true;

@@ -54,7 +54,7 @@ class Session {
       } else {
         HR_TRY(Run(As<protocol::Run>(message),
                    std::string_view(message.payload).substr(sizeof(protocol::Run))));
-        HR_TRY(protocol::Send(Socket(), Type::kDone, ""));
+        HR_TRY(protocol::Send(Socket(), Type::kDone, language_.Types()));
       }
     }
   }

@@ -70,6 +70,8 @@ class Language {
   virtual void Call(std::string_view record, bool is_json, RecordOutput& output) = 0;
   /// A failure is the code's, and the host goes on.
   virtual Status Work(Job& /*job*/) { return Failed("this language cannot do that"); }
+  /// Messages::types for all that it has emitted, or empty.
+  virtual std::string_view Types() { return {}; }
   /// Around each wait for the engine.
   virtual void SetIdle(bool /*is_idle*/) {}
   /// Whether the code may open files and sockets. If not, Load confines the process.

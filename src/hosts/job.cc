@@ -165,7 +165,7 @@ Status Job::AddRows(ArrowArrayStream& rows, ArrowArrayStream* given) {
 }
 
 Status Job::AddCursor(std::string_view cursor) {
-  HR_TRY(output_.AddCursor(cursor));
+  HR_TRY(output_.AddText(SectionKind::kCursor, cursor));
   return Report(/*is_urgent=*/true);
 }
 

@@ -66,6 +66,7 @@ class Job {
   /// still those of `given` are not copied.
   Status AddRows(const ArrowSchema& schema, const ArrowArray& rows, ArrowArrayStream* given);
   Status AddRows(ArrowArrayStream& rows, ArrowArrayStream* given);
+  Status AddTypes(std::string_view types) { return output_.AddText(SectionKind::kTypes, types); }
   Status AddCursor(std::string_view cursor);
   /// The failure that the job will end in is worth another try.
   void AskForRetry() { wants_retry_ = true; }

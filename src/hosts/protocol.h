@@ -32,7 +32,7 @@ enum class Type : uint8_t {
   kLoaded,
   kRefused,  ///< JSON: an Error. The host then exits.
   kLog,      ///< A line of text.
-  kDone,     ///< The Run has ended, or has stopped at a record that is to be retried.
+  kDone,     ///< Messages::types, or empty. The Run has ended, or is at a record to be retried.
   kAnswer,   ///< JSON: the answer to a kCall or a kJob.
 };
 

@@ -118,10 +118,6 @@ Status ParcelWriter::AddFrames(const ArrowSchema& schema, const ArrowArray& arra
   return {};
 }
 
-Status ParcelWriter::AddCursor(std::string_view cursor) {
-  return AddText(SectionKind::kCursor, cursor);
-}
-
 Status ParcelWriter::Flush() {
   HR_TRY(EndMessages());
   if (file_ == nullptr) return {};

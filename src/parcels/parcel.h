@@ -17,6 +17,7 @@ enum class SectionKind : uint8_t {
   kMessages,  ///< Texts that each end in a newline, and then a Slice for each.
   kSchema,    ///< SchemaToJson's, for the frames that follow.
   kFrame,
+  kTypes,   ///< Messages::types, for the messages that follow.
   kCursor,  ///< Text from which a source can resume after all that came before.
 };
 
@@ -51,7 +52,7 @@ class ParcelWriter {
   Status AddSchema(const Json& schema);
   /// A frame for every kBatchRecords rows, and one even for none.
   Status AddFrames(const ArrowSchema& schema, const ArrowArray& array);
-  Status AddCursor(std::string_view cursor);
+  Status AddText(SectionKind kind, std::string_view text);
   /// Completes all that has been added.
   Status Flush();
 
@@ -59,7 +60,6 @@ class ParcelWriter {
   uint64_t size() const { return file_ == nullptr ? used_ : written_; }
 
  private:
-  Status AddText(SectionKind kind, std::string_view text);
   Status BeginSection();
   Status EndSection(SectionKind kind, size_t count);
   Status EndMessages();

@@ -29,6 +29,7 @@ Result<ParcelReader::Item> ParcelReader::ReadItem(uint64_t end) {
   Item item;
   if (section.kind == SectionKind::kMessages) {
     HR_ASSIGN(item.records.messages, ReadMessages(*parcel_, section));
+    item.records.messages.types = types_;
   } else if (section.kind == SectionKind::kFrame) {
     HR_ASSIGN(const RowsModule* module, RowsModule::Load());
     HR_ASSIGN(item.records.rows, module->UnpackRows(schema_, *parcel_, section, input_));
@@ -36,8 +37,13 @@ Result<ParcelReader::Item> ParcelReader::ReadItem(uint64_t end) {
   } else {
     HR_ASSIGN(item.cursor, ReadText(*parcel_, section));
   }
-  if (section.kind != SectionKind::kSchema) return item;
-  schema_ = Json::parse(*item.cursor, nullptr, false);
+  if (section.kind == SectionKind::kSchema) {
+    schema_ = Json::parse(*item.cursor, nullptr, false);
+  } else if (section.kind == SectionKind::kTypes) {
+    types_ = std::make_shared<const std::string>(std::move(*item.cursor));
+  } else {
+    return item;
+  }
   return offset_ < end ? ReadItem(end) : Item();
 }
 

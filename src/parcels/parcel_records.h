@@ -55,6 +55,7 @@ class ParcelReader {
   const Rows* input_;
   uint64_t offset_ = 0;
   Json schema_;
+  std::shared_ptr<const std::string> types_;
   Item in_hand_;
   size_t taken_ = 0;
 };

@@ -46,6 +46,8 @@ Status HostWorker::Process(const Records& records, StepOutput& output, const Pul
     HR_ASSIGN(const HostReply reply, host_.Await(watch, pulse));
     std::optional<Error> failure;
     HR_TRY(Collect(rows, output, failure));
+    if (reply.kind == HostReply::Kind::kAnswered && !reply.text.empty())
+      output.records.messages.types = std::make_shared<const std::string>(reply.text);
     const bool was_used = is_used_ || output.done > first;
     is_used_ = was_used && reply.kind == HostReply::Kind::kAnswered;
     if (output.done == rows) break;

@@ -71,6 +71,8 @@ std::vector<std::string> CleanEnvironment(const Options& options, bool is_rowwis
   std::map<std::string, std::string> variables = options.TextMap("env");
   // The order of a set is then the same in every host.
   variables.insert({{"TZ", "UTC"}, {"LC_ALL", "C.UTF-8"}, {"PYTHONHASHSEED", "0"}});
+  // Otherwise Polars makes a JSON column into plain text.
+  variables.emplace("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension");
   for (const char* name : {"PATH", "HOME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR",
                            "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
     if (const char* value = std::getenv(name)) variables.emplace(name, value);

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.e2e.harness import (
     BAD_USAGE,
@@ -319,7 +320,7 @@ def test_typed_columns_survive_a_dict_function(headrace):
     headrace.write("step.py", "def f(r: dict): return {**r, 'n': 2.0}")
     headrace.run("in.csv", "out.parquet", "--step", "step.py").expect(DONE)
     schema = headrace("schema", "out.parquet").expect(DONE).stdout
-    assert schema == headrace("schema", "in.csv").stdout + "n: float64\n"
+    assert schema == headrace("schema", "in.csv").stdout + "n: double\n"
 
 
 def test_replay_through_mended_code(headrace):
@@ -337,3 +338,30 @@ def test_missing_or_unsupported_python(headrace, python):
     chosen = {"HEADRACE_PYTHON": python}
     assert headrace.run("in.jsonl", "-", "--step", "a.js", env=chosen).expect(DONE).lines == ["{}"]
     headrace("check", "a.py", env=chosen).expect(BAD_USAGE, "needs CPython 3.10 or later")
+
+
+@pytest.mark.parametrize("stage", ["step", "source", "step before JavaScript"])
+def test_dates_and_decimals_become_columns_of_their_types(headrace, stage):
+    source = """
+        from datetime import *
+        from decimal import Decimal
+        TYPED = {"day": date.max, "local": datetime.max, "at": datetime(2027, 1, 2, tzinfo=UTC),
+                 "money": Decimal("1.5"), "raw": b"x", "in": {"list": [date.min]}}
+        BLANK = {**dict.fromkeys(TYPED), "in": {"n": 1}}
+        def process(record: dict): return TYPED if record["id"] == 40_000 else BLANK
+        def pull(): return map(process, ({"id": n} for n in range(40_001)))
+    """
+    write_code(headrace, "code.py", source)
+    headrace.write("same.js", "function f(text) { return text; }")
+    headrace.write("in.jsonl", jsonl(numbered(0, 40_000)))
+    steps = ["--step", "code.py", *(["--step", "same.js"] if "JavaScript" in stage else [])]
+    arguments = ["code.py"] if stage == "source" else ["in.jsonl", *steps]
+    headrace.run(arguments[0], "out.arrow", *arguments[1:]).expect(DONE)
+    assert yaml.safe_load(headrace("schema", "out.arrow").stdout) == {
+        "day": "date",
+        "local": "datetime",
+        "at": "timestamp",
+        "money": "decimal(38,9)",
+        "raw": "binary",
+        "in": {"n": "int64", "list": "list<date>"},
+    }

@@ -222,7 +222,7 @@ def test_later_failure_of_a_row_with_an_untouched_column(headrace):
 @pytest.mark.parametrize(
     "source",
     [
-        "class J:\n def transform(self, inputs): return inputs['src'].join(inputs['names'], 'id')",
+        "class J:\n def transform(self, inputs): return inputs['src'].join(inputs['names'], 'id', join_type='inner')",
         "import polars as pl\n"
         "def f(all: dict[str, pl.LazyFrame]): return all['src'].join(all['names'], on='id')",
         "import pandas as pd\ndef f(rows: pd.DataFrame, c): return rows.merge(c.inputs['names'])",

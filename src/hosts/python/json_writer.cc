@@ -70,7 +70,11 @@ bool JsonWriter::Value(PyObject* value, int depth) {
 }
 
 bool JsonWriter::Other(PyObject* value, int depth) {
-  const Ref plain = Call(helpers_.plain, value);
+  const Ref path(PyTuple_New(depth));
+  for (int i = 0; i < depth && path; ++i)
+    PyTuple_SetItem(path.get(), i, Share(path_[i + 1]).release());
+  const Ref plain = path ? Call(helpers_.plain, value, path.get()) : nullptr;
+  has_converted_ = true;
   if (!plain) return false;
   if (Py_TYPE(plain.get()) != &PyBytes_Type) return Value(plain.get(), depth);
   Append(BytesOf(plain.get()));
@@ -100,11 +104,9 @@ bool JsonWriter::Members(PyObject* dict, Py_ssize_t position, int depth) {
 }
 
 bool JsonWriter::Member(PyObject* key, PyObject* value, int depth) {
-  if (Py_TYPE(key) == &PyUnicode_Type) {
-    if (!String(key)) return false;
-  } else if (const Ref text = Call(helpers_.plain_key, key); !text || !String(text.get())) {
-    return false;
-  }
+  const Ref text = Py_TYPE(key) == &PyUnicode_Type ? Share(key) : Call(helpers_.plain_key, key);
+  if (!text || !String(text.get())) return false;
+  path_[depth] = text.get();
   out_.push_back(':');
   if (!Value(value, depth)) return false;
   out_.push_back(',');
@@ -135,6 +137,7 @@ bool JsonWriter::Spliced(PyObject* dict, int depth) {
 
 bool JsonWriter::Sequence(PyObject* sequence, int depth) {
   const bool is_list = Py_TYPE(sequence) == &PyList_Type;
+  path_[depth] = Py_None;
   out_.push_back('[');
   for (Py_ssize_t i = 0; i < Py_SIZE(sequence); ++i) {
     if (!Value(is_list ? PyList_GetItem(sequence, i) : PyTuple_GetItem(sequence, i), depth))

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
+#include "core/limits.h"
 #include "hosts/python/json_reader.h"
 #include "hosts/python/partial_dict.h"
 
@@ -17,6 +20,8 @@ class JsonWriter {
   std::optional<std::string_view> Write(PyObject* value, const PartialDict* partial = nullptr);
   /// Whether the last text is surely within the limit on nesting.
   bool is_shallow() const { return is_shallow_; }
+  /// Whether any value has gone to Helpers::plain since this was last asked.
+  bool TakeConverted() { return std::exchange(has_converted_, false); }
 
  private:
   bool Value(PyObject* value, int depth);
@@ -40,7 +45,10 @@ class JsonWriter {
   JsonReader& reader_;
   const PartialDict* partial_ = nullptr;
   fmt::memory_buffer out_;
+  /// By depth: the key of the member in hand, or None in a list.
+  std::array<PyObject*, kMaxNesting + 1> path_;
   bool is_shallow_ = true;
+  bool has_converted_ = false;
 };
 
 }  // namespace headrace::python

@@ -66,8 +66,18 @@ class Python final : public Language {
     output_ = nullptr;
   }
 
+  std::string_view Types() override {
+    if (writer_.TakeConverted()) {
+      const Ref types(PyObject_CallMethod(runtime_, "take_new_types", nullptr));
+      if (types && types.get() != Py_None) types_ = Utf8Of(types.get()).value_or("");
+      PyErr_Clear();
+    }
+    return types_;
+  }
+
   Status Work(Job& job) override {
     job_ = &job;
+    job_types_.clear();
     spliced_ = nullptr;
     Json request = job.request();
     if (request["do"] == "parse") request["descriptor"] = job.file("file").fd();
@@ -207,7 +217,10 @@ class Python final : public Language {
   }
 
   bool EmitText(std::string_view text, bool is_json) {
-    if (output_ == nullptr) return Check(job_->AddMessage(text, is_json));
+    if (output_ == nullptr) {
+      if (Types() != job_types_ && !Check(job_->AddTypes(job_types_ = types_))) return false;
+      return Check(job_->AddMessage(text, is_json));
+    }
     output_->Emit(text, is_json);
     // A generator that never ends must not run on once its record has failed.
     return !output_->has_failed() || Check(output_->failure());
@@ -251,11 +264,14 @@ class Python final : public Language {
   JsonReader own_reader_;
   JsonWriter writer_{helpers_, reader_};
   std::optional<PartialDict> partial_;
+  std::string types_;
 
   // What is in hand:
   RecordOutput* output_ = nullptr;
   const PartialDict* spliced_ = nullptr;
   Job* job_ = nullptr;
+  /// The last that the job has been told.
+  std::string job_types_;
 };
 
 Python* host = nullptr;

@@ -44,7 +44,7 @@ Ref Call(PyObject* function, Objects*... arguments) {
 
 /// What headrace_host/values.py has for C++ to call.
 struct Helpers {
-  /// Makes a value into one that JSON has, or into bytes that are its JSON already.
+  /// Makes a value, at a path of keys, into one that JSON has or into bytes that are its JSON.
   PyObject* plain = nullptr;
   PyObject* plain_key = nullptr;
   /// Makes what user code gave into text, a dict or an iterator of outputs.

@@ -17,6 +17,10 @@ Result<std::unique_ptr<Step>> NewCodeOnRowsStep(std::shared_ptr<Code> code, cons
 /// A Learner that widens the rows of the step `owner` to the one schema that holds them all.
 std::unique_ptr<Step> NewSteadySchemaStep(std::string owner);
 
+/// Polars has no maps, and times only in nanoseconds. Gives those types back to the columns that
+/// had them in the code's input.
+BatchPtr RestoreTypes(const BatchPtr& made, const arrow::Schema& given);
+
 Status PackBatch(const arrow::RecordBatch& batch, ParcelWriter& parcel);
 /// In the types that steps work with.
 Result<BatchPtr> UnpackBatch(const Json& schema, const File& parcel, const Section& frame,

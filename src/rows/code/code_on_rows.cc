@@ -32,6 +32,11 @@ class RowsCall {
 
   const std::shared_ptr<Code>& code() const { return code_; }
 
+  BatchPtr RowsOf(const ParcelReader::Item& made, const arrow::Schema& given) const {
+    const BatchPtr& rows = made.records.rows->batch();
+    return code_->Says("blurs_types") ? RestoreTypes(rows, given) : rows;
+  }
+
   /// Runs the code on the first `size` bytes of `rows`, again whenever it asks for that and
   /// `retries` remain. Its output goes to `output`, or with none stays in the host's staging file.
   Result<JobAnswer> Run(HiredHost& host, const File& rows, uint64_t size, File* output,
@@ -138,7 +143,7 @@ class BatchWorker final : public StepWorker {
       HR_ASSIGN(const ParcelReader::Item item, reader.Next(size, kBatchRecords));
       // Rows made of no rows would have no origin.
       if (!item.records.rows || (count == 0 && item.records.size() > 0)) continue;
-      parts_.push_back(item.records.rows->batch());
+      parts_.push_back(call_.RowsOf(item, *given.rows->batch()->schema()));
       made += item.records.size();
       has_input_column = has_input_column || item.has_input_column;
     }
@@ -182,6 +187,7 @@ class SetWorker final : public StepWorker {
     if (!input_) {
       HR_ASSIGN(File file, File::Temporary());
       input_.emplace(std::move(file));
+      given_ = input.rows->batch()->schema();
     }
     return input_->Append(input);
   }
@@ -192,8 +198,8 @@ class SetWorker final : public StepWorker {
     HR_TRY(failure_);
     if (reader_.is_at(size_)) return std::nullopt;
     HR_ASSIGN(const ParcelReader::Item item, reader_.Next(size_, kBatchRecords));
-    HR_ASSIGN(BatchPtr rows,
-              schema_ ? Conform(item.records.rows->batch(), schema_) : item.records.rows->batch());
+    const BatchPtr made = call_.RowsOf(item, *given_);
+    HR_ASSIGN(BatchPtr rows, schema_ ? Conform(made, schema_) : made);
     return std::optional(ToRecords(std::move(rows)));
   }
 
@@ -220,13 +226,14 @@ class SetWorker final : public StepWorker {
     }
     for (ParcelReader reader(output_); schemas > 1 && !reader.is_at(size_);) {
       HR_ASSIGN(const ParcelReader::Item item, reader.Next(size_, kBatchRecords));
-      HR_ASSIGN(schema_, UnifyOrExplain(schema_, item.records.rows->batch()->schema()));
+      HR_ASSIGN(schema_, UnifyOrExplain(schema_, call_.RowsOf(item, *given_)->schema()));
     }
     return {};
   }
 
   RowsCall& call_;
   std::optional<ParcelFile> input_;
+  SchemaPtr given_;
   Status failure_;
   File output_;
   uint64_t size_ = 0;

@@ -56,7 +56,41 @@ Result<BatchPtr> Unpack(const Json& schema, const File& parcel, const Section& f
   return Conform(whole, plain);
 }
 
+TypePtr RestoredType(const TypePtr& made, const TypePtr& given);
+
+arrow::FieldVector RestoredFields(arrow::FieldVector made, const arrow::FieldVector& given) {
+  for (auto& field : made) {
+    const auto same = std::ranges::find(given, field->name(), &arrow::Field::name);
+    if (same != given.end()) field = field->WithType(RestoredType(field->type(), (*same)->type()));
+  }
+  return made;
+}
+
+TypePtr RestoredType(const TypePtr& made, const TypePtr& given) {
+  using arrow::Type;
+  if (made->id() == Type::LIST && given->id() == Type::MAP) {
+    const TypePtr entry = RestoredType(made->field(0)->type(), given->field(0)->type());
+    const bool is_entry = entry->num_fields() == 2 && entry->field(0)->name() == "key";
+    return is_entry ? arrow::map(entry->field(0)->type(), entry->field(1)->type()) : made;
+  }
+  if (made->id() != given->id()) return made;
+  if (made->id() == Type::STRUCT)
+    return arrow::struct_(RestoredFields(made->fields(), given->fields()));
+  if (made->id() == Type::LIST)
+    return arrow::list(RestoredType(made->field(0)->type(), given->field(0)->type()));
+  return made->id() == Type::TIME64 ? given : made;
+}
+
 }  // namespace
+
+BatchPtr RestoreTypes(const BatchPtr& made, const arrow::Schema& given) {
+  const SchemaPtr restored =
+      arrow::schema(RestoredFields(made->schema()->fields(), given.fields()));
+  if (restored->Equals(*made->schema())) return made;
+  // The code may have put values there that the old type cannot hold.
+  const Result<BatchPtr> conformed = Conform(made, restored);
+  return conformed.ok() && (*conformed)->ValidateFull().ok() ? *conformed : made;
+}
 
 Status PackBatch(const arrow::RecordBatch& batch, ParcelWriter& parcel) {
   ArrowOwner<ArrowSchema> schema;

@@ -31,6 +31,19 @@ TypePtr HintFor(const TypePtr& outer, std::string_view name) {
   return field ? field->type() : nullptr;
 }
 
+/// A hint can come later than a field's first null, or than an object's first members.
+void TakeHint(InferredField& field, const TypePtr& hint) {
+  if (!hint || hint->id() == arrow::Type::NA || field.is_json) return;
+  if (field.seen.kinds == 0 && !field.hint) {
+    field.is_json = hint->id() == arrow::Type::EXTENSION;
+    if (!field.is_json) field.hint = hint;
+  } else if ((field.seen.kinds == Seen::kObject && !field.is_map &&
+              hint->id() == arrow::Type::STRUCT) ||
+             (field.seen.kinds == Seen::kArray && hint->id() == arrow::Type::LIST)) {
+    field.hint = hint;
+  }
+}
+
 std::string NameOf(const Seen& value) {
   if (value.kinds == Seen::kObject) return "struct";
   if (value.kinds == Seen::kArray) return "list";
@@ -122,13 +135,12 @@ bool JsonLearner::Note(InferredField& field, const Seen& more, std::string_view 
 }
 
 InferredField* JsonLearner::Child(InferredField& field, std::string_view name) {
-  if (const auto known = field.indices.find(name); known != field.indices.end())
-    return &field.children[known->second];
-  if (only_looks_) return nullptr;
-  InferredField child{.name = std::string(name), .hint = HintFor(field.hint, name)};
-  child.is_json = child.hint && child.hint->id() == arrow::Type::EXTENSION;
-  if (child.hint && (child.is_json || child.hint->id() == arrow::Type::NA)) child.hint = nullptr;
-  return &field.AddChild(std::move(child));
+  const auto known = field.indices.find(name);
+  InferredField* child = known == field.indices.end() ? nullptr : &field.children[known->second];
+  if (only_looks_) return child;
+  if (child == nullptr) child = &field.AddChild({.name = std::string(name)});
+  TakeHint(*child, HintFor(field.hint, name));
+  return child;
 }
 
 bool JsonLearner::Members(simdjson::ondemand::object& object, InferredField& field, int depth,

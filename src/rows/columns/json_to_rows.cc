@@ -15,6 +15,33 @@ Records LinesAsRows(const Messages& lines) {
   return ToRecords(FinishBatch(root, std::ssize(lines), schema));
 }
 
+/// `hint`, which may be null, with Messages::types laid over it.
+TypePtr WithTypes(const TypePtr& hint, const Json& types) {
+  const auto inner = [&](arrow::Type::type id) {
+    return hint && hint->id() == id ? hint->fields() : arrow::FieldVector();
+  };
+  if (types.is_string()) {
+    // Code that does sums on a decimal column keeps its scale.
+    const Result<TypePtr> type = ParseType(types.get<std::string>());
+    return type.ok() && !(hint && hint->id() == arrow::Type::DECIMAL128) ? *type : hint;
+  }
+  if (types.is_array() && !types.empty()) {
+    const arrow::FieldVector item = inner(arrow::Type::LIST);
+    const TypePtr type = WithTypes(item.empty() ? nullptr : item[0]->type(), types[0]);
+    return type ? arrow::list(type) : hint;
+  }
+  if (!types.is_object() || (hint && hint->id() == arrow::Type::MAP)) return hint;
+  arrow::FieldVector fields = inner(arrow::Type::STRUCT);
+  for (const auto& member : types.items()) {
+    const auto known = std::ranges::find(fields, member.key(), &arrow::Field::name);
+    const TypePtr type =
+        WithTypes(known == fields.end() ? nullptr : (*known)->type(), member.value());
+    if (type)
+      (known == fields.end() ? fields.emplace_back() : *known) = arrow::field(member.key(), type);
+  }
+  return arrow::struct_(fields);
+}
+
 class JsonToRowsStep final : public ToRowsStep {
  public:
   using ToRowsStep::ToRowsStep;
@@ -50,7 +77,8 @@ class JsonToRowsStep final : public ToRowsStep {
     Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
       const Messages& messages = input.messages;
       const bool is_lines = messages.are_lines && !step_.options().declared;
-      const TypePtr hints = HintedRowType(step_.options().earlier);
+      TypePtr hints = HintedRowType(step_.options().earlier);
+      if (messages.types) hints = WithTypes(hints, Json::parse(*messages.types, nullptr, false));
       if (step_.mode() == Mode::kLearn) {
         for (size_t row = 0; row < messages.size() && !is_lines; ++row) {
           auto wider = learner_.Learn(step_.root_, messages[row], hints);

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 def serve(
     runtime: object,
-    plain: Callable[[Any], object],
+    plain: Callable[[Any, tuple[str | None, ...]], object],
     plain_key: Callable[[Any], str],
     plain_output: Callable[[Any, bool], object],
     refusal: type[Exception],

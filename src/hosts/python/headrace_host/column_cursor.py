@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
@@ -46,7 +46,7 @@ def order_of(value: Any) -> Any:
     if not isinstance(value, date):
         return value
     moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
 
 
 class ColumnCursor:
@@ -100,7 +100,7 @@ class ColumnCursor:
                 return False
             if self._largest is None or order > self._largest_order:
                 self._largest, self._largest_order = value, order
-        except TypeError, ValueError:
+        except (TypeError, ValueError):
             raise Refusal(
                 f"`{self.column}` holds {value!r}, which has no place in its order"
             ) from None

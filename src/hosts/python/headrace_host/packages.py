@@ -169,6 +169,8 @@ def install(wanted: list[str], home: Path, wheels: list[Path], python: str, targ
     command = [os.path.join(sys.prefix, "bin/uv"), "pip", "install", "--quiet", "--color=never"]
     command += ["--python", python, "--no-python-downloads", "--compile-bytecode"]
     command += ["--target", str(target), *(f"--find-links={folder}" for folder in wheels)]
+    # uv would otherwise keep to the old content of a wheel that was rebuilt under the same name.
+    command += ["--no-cache"] if wheels else []
     folder = Path(wanted[1]).parent if wanted[0] == "-r" else home
     # Local wheels come first, so that they need no network and no index can stand in for them.
     for index in (["--no-index"], []) if wheels else ([],):

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from headrace import Context, Origin
 
 from headrace_host import _native, errors, frames, stages, values
+from headrace_host.column_types import ColumnTypes
 from headrace_host.entry import Entry
 from headrace_host.loading import UserCode
 
@@ -41,6 +42,7 @@ class Runtime:
         self.context: Context = Context()
         self.record_function: Callable[..., Any] | None = None
         self._job: Callable[[stages.Request], None] | None = None
+        self.column_types = ColumnTypes()
         self._roots: tuple[str, ...] = ()
         self._owners: list[object] = []
 
@@ -84,6 +86,7 @@ class Runtime:
         return {
             "form": form,
             "takes_rows": takes_rows,
+            "blurs_types": form in ("polars", "lazy"),
             "wants_origins": not takes_rows and entry.takes_context,
             "description": [f"takes {FORMS[form]}"],
         }
@@ -109,6 +112,9 @@ class Runtime:
                 self._job(request)
         finally:
             sys.stdout.flush()
+
+    def take_new_types(self) -> str | None:
+        return self.column_types.take_new()
 
     def describe(self, error: BaseException) -> dict[str, Any]:
         return errors.describe(error, self._roots)
@@ -151,4 +157,7 @@ def serve() -> NoReturn:
     faulthandler.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    _native.serve(Runtime(), values.plain, values.plain_key, values.plain_output, errors.Refusal)
+    runtime = Runtime()
+    _native.serve(
+        runtime, runtime.column_types.plain, values.plain_key, values.plain_output, errors.Refusal
+    )

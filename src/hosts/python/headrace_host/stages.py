@@ -67,7 +67,7 @@ def emit(output: Any) -> None:
         return
     try:
         rows = frames.exportable(output)
-    except TypeError, ValueError:
+    except (TypeError, ValueError):
         if not is_a(output, "pandas", "DataFrame"):
             raise
         # A spreadsheet's column can hold both numbers and text, as JSON can and Arrow cannot.
