@@ -123,7 +123,7 @@ def frames(settings: Settings) -> Targets:
         source = folder / "input.csv"
         storage.write_repeated(generated, source)
         start: Command = [settings.headrace, "run", "--from", source, "--to", "out.parquet"]
-        derive = ["--step", "derive", "--set", "steps.0.columns.salary_updated=salary * 1.05::DOUBLE"]
+        derive = ["--step", "derive", "--set", "steps.0.fields.salary_updated=salary * 1.05::DOUBLE"]
         commands = {
             "The `derive` step": [*start, *derive],
             "Polars": [*start, "--step", CODE / "salary.py", "--set", "steps.0.rowwise=true"],
