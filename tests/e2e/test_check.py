@@ -54,6 +54,12 @@ FINDINGS = {
         ["    2 | \treturn 'é' + ;\n      | \t             ^"],
     ),
     "a very long line": ("udf.js", " " * 5000 + "var = 1;", BAD_USAGE, ["| ...", " " * 84 + "^"]),
+    "a module's own line": (
+        "udf.js",
+        "export default (r) => {\n\n  return r.a.b;\n};",
+        FAILED,
+        ["udf.js:3:", "    3 |   return r.a.b;"],
+    ),
     "a misspelt option": (
         "pipeline.yaml",
         PIPELINE.replace("path: q", "paht: q"),

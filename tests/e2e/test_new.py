@@ -74,20 +74,23 @@ def test_every_pattern_works(headrace: Headrace, language: str, pattern: str) ->
 
 
 STAGES = {
-    "ingest": ("ingest", "10 * number", "20 * number", {"total": 5}),
-    "parse": ("parse", "line[:12].strip()", "line[:12]", {"item": 2}),
+    "ingest in Python": ("ingest.py", "10 * number", "20 * number", {"total": 5}),
+    "parse in Python": ("parse.py", "[:12].strip()", "[:12]", {"item": 2}),
+    "parse in JavaScript": ("parse.js", "12).trim()", "12)", {"item": 2}),
+    "parse in TypeScript": ("parse.ts", "12).trim()", "12)", {"item": 2}),
 }
 
 
-@pytest.mark.parametrize(**cases("stage, right, wrong, findings", STAGES))
+@pytest.mark.parametrize(**cases("code, right, wrong, findings", STAGES))
 def test_the_loop_at_another_stage(
-    headrace: Headrace, stage: str, right: str, wrong: str, findings: dict[str, int]
+    headrace: Headrace, code: str, right: str, wrong: str, findings: dict[str, int]
 ) -> None:
-    start_project(headrace, "--stage", stage)
+    stage, language = code.split(".")
+    start_project(headrace, "--stage", stage, "--language", language)
     headrace("check", "pipeline.yaml", "--connect").expect(DONE)
     assert "in: {" in headrace("shell", "pipeline.yaml", stdin=".next").stdout
     assert headrace("run", "pipeline.yaml").expect(DONE).counts.out == sum(findings.values())
-    assert break_code(headrace, f"{stage}.py", right, wrong) == findings
+    assert break_code(headrace, code, right, wrong) == findings
 
 
 def test_only_a_run_writes_moves_the_checkpoint_or_calls_the_hook(headrace: Headrace) -> None:

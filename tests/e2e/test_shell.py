@@ -38,6 +38,16 @@ def test_saving_reloads_and_repeats_the_last_record(headrace):
         assert '{"v":3}' in shell.read_until(PROMPT)
 
 
+def test_saving_an_import_reloads_too(headrace):
+    headrace.write("lib/version.ts", "export const v: number = 1;")
+    headrace.write("main.ts", 'import { v } from "./lib/version"; export default () => ({ v });')
+    with terminal(headrace, "shell", "main.ts") as shell:
+        shell.read_until(PROMPT)
+        assert shell.enter("{}") == '{"v":1}'
+        headrace.write("lib/version.ts", "export const v: number = 22;")
+        assert '{"v":22}' in shell.read_until(PROMPT)
+
+
 def test_history_outlasts_the_shell_and_holds_no_secret(headrace):
     headrace.write("udf.js", udf("r.seen = context.properties.p;"))
     arguments = ["shell", "udf.js", "--property", "p=${API_TOKEN}"]

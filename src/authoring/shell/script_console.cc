@@ -16,7 +16,7 @@ void Repeat(const Setting& setting, std::vector<std::string> path, Recipe& recip
   std::string value = setting.text;
   for (size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3)
     value.insert(at, "$");
-  recipe.assignments.push_back({std::move(path), std::move(value), "shell"});
+  recipe.assignments.push_back({std::move(path), std::move(value), "shell", setting.base});
 }
 
 std::string Printed(const Json& answer) {
