@@ -243,7 +243,7 @@ def test_retry_gives_up(headrace, retries):
     script = udf("if (r.id === 2) { print('attempt'); throw new Retry('busy'); }")
     result = headrace.apply(script, numbered(1, 3), retries=retries).expect(DEAD_LETTERS)
     assert result.records == [{"id": 1}, {"id": 3}]
-    assert result.stderr.count("attempt") == retries + 1
+    assert result.stderr.count("] attempt") == retries + 1
     [letter] = headrace.dead_letters()
     assert "busy" in letter["error"]
 
