@@ -56,7 +56,7 @@ std::string DescribeOrigin(const DeadLetter& letter) {
 }
 
 std::string DescribeStage(const DeadLetter& letter) {
-  if (letter.stage == DeadLetter::Stage::kStep) return letter.step;
+  if (!letter.step.empty()) return letter.step;
   return letter.stage == DeadLetter::Stage::kSource ? "source" : "sink";
 }
 

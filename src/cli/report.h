@@ -11,7 +11,7 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline, bool profiles = false);
 /// "logs/a.jsonl:12"
 std::string DescribeOrigin(const DeadLetter& letter);
 
-/// The step's name, or "source" or "sink".
+/// The name of the step or the parser, or "source" or "sink".
 std::string DescribeStage(const DeadLetter& letter);
 
 }  // namespace headrace
