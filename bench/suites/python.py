@@ -85,7 +85,9 @@ def rowudf(settings: Settings) -> Targets:
         commands = {
             "Headrace": ours,
             "Headrace, off its fast path": [*ours, "--set", "steps.0.fast_path=false"],
-            **{name: [*peer.command, "rowudf", name, source, "out"] for name, peer in peers.items()},
+            **{
+                name: [*peer.command, "rowudf", name, source, "out"] for name, peer in peers.items()
+            },
         }
         agreement = Agreement(folder / "reference")
         seconds = time_each(
@@ -123,10 +125,17 @@ def frames(settings: Settings) -> Targets:
         source = folder / "input.csv"
         storage.write_repeated(generated, source)
         start: Command = [settings.headrace, "run", "--from", source, "--to", "out.parquet"]
-        derive = ["--step", "derive", "--set", "steps.0.fields.salary_updated=salary * 1.05::DOUBLE"]
+        derive = [
+            "--step",
+            "derive",
+            "--set",
+            "steps.0.fields.salary_updated=salary * 1.05::DOUBLE",
+        ]
+        polars: Command = ["--step", CODE / "salary.py", "--set", "steps.0.rowwise=true"]
         commands = {
             "The `derive` step": [*start, *derive],
-            "Polars": [*start, "--step", CODE / "salary.py", "--set", "steps.0.rowwise=true"],
+            "Polars": [*start, *polars],
+            "Polars, off its fast path": [*start, *polars, "--set", "steps.0.fast_path=false"],
         }
         agreement = ParquetAgreement(workload.compared)
         runs = 3 * settings.runs
@@ -143,8 +152,7 @@ def frames(settings: Settings) -> Targets:
             f"{method(settings, folder, runs)}. The outputs agree."
         )
     report.table(["Step", "Seconds"], [[name, f"{each:.2f}"] for name, each in seconds.items()])
-    built_in, polars = seconds.values()
-    extra = 100 * (polars / built_in - 1)
+    extra = 100 * (seconds["Polars"] / seconds["The `derive` step"] - 1)
     yield report.under("Polars over the built-in step", extra, FRAMES_ALLOWANCE_PERCENT, "%")
 
 
@@ -166,7 +174,9 @@ def start_up(settings: Settings) -> Targets:
     report.table(["Run", "ms"], [[name, f"{1000 * each:.0f}"] for name, each in seconds.items()])
     figures = list(seconds.values())
     added = max(after - before for before, after in zip(figures[::2], figures[1::2], strict=True))
-    yield report.under("Start-up that a Python step adds", 1000 * added, START_UP_ALLOWANCE_MS, "ms")
+    yield report.under(
+        "Start-up that a Python step adds", 1000 * added, START_UP_ALLOWANCE_MS, "ms"
+    )
 
 
 WORKLOADS: dict[str, Callable[[Settings], Targets]] = {

@@ -11,6 +11,7 @@ namespace headrace {
 namespace {
 
 using protocol::Type;
+using Clock = std::chrono::steady_clock;
 
 /// For the code's exit handlers, and its files that are not yet flushed.
 constexpr std::chrono::seconds kTimeToQuit(5);
@@ -42,8 +43,10 @@ CodeSetup::CodeSetup(HostProgram host, const Options& options, Json own_settings
 
 Result<std::shared_ptr<Code>> Code::Load(CodeSetup setup) {
   std::shared_ptr<Code> code(new Code(std::move(setup)));
+  const Clock::time_point start = Clock::now();
   HR_ASSIGN(Host host, code->Start());
   HR_ASSIGN(code->loaded_, code->AwaitLoaded(host, /*show_logs=*/true));
+  code->time_to_load_ = Clock::now() - start;
   code->idle_.push_back(std::move(host));
   code->name_ += ":" + code->loaded_.value("name", "");
 
@@ -111,14 +114,34 @@ void Code::GiveBack(Host host) {
   idle_.push_back(std::move(host));
 }
 
+void Code::BeginBriefHire() {
+  std::unique_lock lock(mutex_);
+  const Clock::time_point start = Clock::now();
+  const bool is_free = hire_ended_.wait_for(lock, time_to_load_ - waited_,
+                                            [&] { return brief_hires_ < shared_hosts_; });
+  waited_ = is_free ? waited_ + (Clock::now() - start) : Clock::duration();
+  shared_hosts_ = std::max(shared_hosts_, ++brief_hires_);
+}
+
+void Code::EndBriefHire() {
+  const std::scoped_lock lock(mutex_);
+  --brief_hires_;
+  hire_ended_.notify_one();
+}
+
 void Code::ForgetGlobals() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(idle_, [](const Host& host) { return host.is_used; });
 }
 
+HiredHost::HiredHost(std::shared_ptr<Code> code, Term term) : code_(std::move(code)), term_(term) {
+  if (term_ == Term::kBrief) code_->BeginBriefHire();
+}
+
 HiredHost::~HiredHost() {
   if (host_.process && !is_at_work_ && code_->setup().program.is_open)
     code_->GiveBack(std::move(host_));
+  if (term_ == Term::kBrief) code_->EndBriefHire();
 }
 
 Status HiredHost::Ready() {

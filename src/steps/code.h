@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -106,13 +107,22 @@ class Code {
   Result<Json> AwaitLoaded(Host& host, bool show_logs) const;
   Result<Host> Take();
   void GiveBack(Host host);
+  void BeginBriefHire();
+  void EndBriefHire();
 
   CodeSetup setup_;
   std::string name_;
   std::string version_;
   Json loaded_ = Json::object();
+  std::chrono::steady_clock::duration time_to_load_{};
+
   std::mutex mutex_;  // Guards:
   std::vector<Host> idle_;
+  size_t brief_hires_ = 0;
+  size_t shared_hosts_ = 1;
+  std::condition_variable hire_ended_;
+  /// For a host to come free, since the last one was started.
+  std::chrono::steady_clock::duration waited_{};
 };
 
 /// What came of a job. See hosts/job.h.
@@ -131,7 +141,10 @@ struct JobAnswer {
 /// One host of some code, for as long as it lasts and then another. One thread at a time calls it.
 class HiredHost {
  public:
-  explicit HiredHost(std::shared_ptr<Code> code) : code_(std::move(code)) {}
+  /// Brief hires share hosts, until waiting for one has cost as much as starting another would.
+  enum class Term : uint8_t { kLong, kBrief };
+
+  explicit HiredHost(std::shared_ptr<Code> code, Term term = Term::kLong);
   HiredHost(const HiredHost&) = delete;
   HiredHost& operator=(const HiredHost&) = delete;
   ~HiredHost();
@@ -151,6 +164,7 @@ class HiredHost {
 
  private:
   std::shared_ptr<Code> code_;
+  Term term_;
   Code::Host host_;
   bool is_at_work_ = false;
 };

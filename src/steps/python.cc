@@ -37,11 +37,12 @@ constexpr auto ForPython(const std::array<Option, kSize>& table) {
 
 constexpr auto kStepOptions = JoinOptions(
     ForPython(kRowsStepOptions),
-    std::to_array<Option>({{.name = "fast_path",
-                            .type = OptionType::kBoolean,
-                            .help = "Gives a `dict` function only the fields that it can touch. "
-                                    "The output is the same either way.",
-                            .default_value = "true"}}));
+    std::to_array<Option>(
+        {{.name = "fast_path",
+          .type = OptionType::kBoolean,
+          .help = "Gives a `dict` function, or a `rowwise` one, only the fields that it can touch. "
+                  "The output is the same either way.",
+          .default_value = "true"}}));
 constexpr auto kPythonIngestOptions = ForPython(kIngestOptions);
 constexpr auto kPythonParserOptions = ForPython(kParserOptions);
 constexpr auto kPythonHookOptions = ForPython(kHookOptions);
@@ -149,6 +150,7 @@ Result<CodeSetup> SetUp(const Options& options, bool is_rowwise = false) {
 Result<std::unique_ptr<Step>> MakeStep(const Options& options) {
   HR_ASSIGN(CodeSetup setup, SetUp(options, options.Boolean("rowwise")));
   setup.settings["fast_path"] = options.Boolean("fast_path");
+  setup.settings["rowwise"] = options.Boolean("rowwise");
   return NewCodeStep(std::move(setup), options);
 }
 

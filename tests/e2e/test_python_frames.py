@@ -252,3 +252,43 @@ def test_inputs_need_code_on_rows(headrace):
     headrace.write("names.csv", "id\n1\n")
     result = apply(headrace, "def f(r: dict): pass", [{}], **{"inputs.names": "names.csv"})
     assert "takes one record at a time" in result.expect(BAD_USAGE).stderr
+
+
+# By library: a function's body, and whether it can be given only the columns that it names.
+NARROWING = {
+    "new column": ("pl", "return r.with_columns(x=pl.col('b') * RATE)", True),
+    "in place": ("pl", "return r.with_columns(pl.col('c').str.len_bytes(), a=pl.lit(0))", True),
+    "in steps": ("pl", "r = r.with_columns(x=r['a'] + 1); return r.with_columns(y='x')", True),
+    "made-up name": ("pl", "return r.with_columns(pl.col('a').name.map(str.upper))", False),
+    "hidden name": ("pl", "return r.with_columns(pl.col('a').name.suffix('_2'))", True),
+    "no column": ("pl", "return r.with_columns(x=pl.lit(c.properties.get('p')))", True),
+    "condition": ("pl", "return r.with_columns(x=pl.when(a=1).then('b').cast(pl.Int8))", True),
+    "all": ("pl", "return r.with_columns(x=pl.struct(pl.all()))", False),
+    "pattern": ("pl", "return r.with_columns(pl.col('^a.*$') * 2)", False),
+    "by type": ("pl", "return r.with_columns(pl.col(pl.Int64) * 2)", False),
+    "by position": ("pl", "return r.with_columns(x=pl.nth(2))", False),
+    "global expression": ("pl", "return r.with_columns(x=HIDDEN + 1)", False),
+    "context": ("pl", "return r.with_columns(x=pl.lit(c.inputs['src'].width))", False),
+    "selection": ("pl", "return r.select('b')", False),
+    "another frame": ("pl", "return r['b'].to_frame()", False),
+    "pandas": ("pd", "r['x'] = r['b'] * 2; r['a'] += 1; return r", True),
+    "pandas deletion": ("pd", "del r['a']; return r", False),
+    "pandas attribute": ("pd", "r['x'] = r.b; return r", False),
+    "pyarrow": ("pa", "return r.append_column('x', r['c'])", True),
+    "pyarrow width": ("pa", "return r.append_column('x', [[r.num_columns] * 2])", False),
+}
+
+
+@pytest.mark.parametrize(**cases("library, body, is_narrow", NARROWING))
+def test_fast_path_changes_nothing(headrace, library, body, is_narrow):
+    name, frame = {"pl": ("polars", "DataFrame"), "pd": ("pandas", "DataFrame")}.get(
+        library, ("pyarrow", "Table")
+    )
+    hidden = "HIDDEN = pl.col('b')" if library == "pl" else ""
+    source = (
+        f"import {name} as {library}\nRATE = 1.5\n{hidden}\ndef f(r: {library}.{frame}, c): {body}"
+    )
+    records = [{"a": n, "a_2": 0, "b": n + 10, "c": "text"} for n in (1, 2)]
+    fast = apply(headrace, source, records, "--profile", rowwise=True).expect(DONE)
+    assert ("no fast path" not in fast.stderr) == is_narrow
+    assert fast.output == apply(headrace, source, records, rowwise=True, fast_path=False).output

@@ -39,7 +39,7 @@ class Python final : public Language {
     function_.reset(PyObject_GetAttrString(runtime_, "record_function"));
     if (loaded.value("wants_origins", false))
       context_.reset(PyObject_GetAttrString(runtime_, "context"));
-    if (const Json& fields = loaded["shared"]["fields"]; fields.is_array())
+    if (const Json& fields = loaded["shared"]["fields"]; takes_dict_ && fields.is_array())
       partial_.emplace(fields.get<std::vector<std::string>>(), scanner_);
     return loaded;
   }

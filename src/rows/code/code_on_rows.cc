@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include <mutex>
+#include <set>
 
 #include "core/limits.h"
 #include "hosts/job.h"
@@ -28,9 +29,26 @@ class RowsCall {
     const bool is_rowwise = options.Boolean("rowwise");
     if (!options.Has("timeout")) watch_.time_limit = is_rowwise ? kTimeForBatch : kNoTimeLimit;
     if (!options.Has("memory_limit") && !is_rowwise) watch_.memory_limit = AmpleMemory();
+    if (const Json names = code_->setup().settings.value("fields", Json()); names.is_array())
+      named_columns_ = names.get<std::set<std::string>>();
   }
 
   const std::shared_ptr<Code>& code() const { return code_; }
+
+  /// The fast path: the code only reads and sets the columns that it names, so it needs no others.
+  bool is_narrow() const { return named_columns_.has_value(); }
+
+  Result<Records> Narrowed(const BatchPtr& rows) const {
+    if (!named_columns_ || rows->num_columns() == 0) return ToRecords(rows);
+    std::vector<int> named;
+    for (int i = 0; i < rows->num_columns(); ++i) {
+      if (named_columns_->contains(rows->column_name(i))) named.push_back(i);
+    }
+    // A frame with no column has no length.
+    if (named.empty()) named.push_back(0);
+    HR_ASSIGN(BatchPtr narrow, FromArrow(rows->SelectColumns(named)));
+    return ToRecords(std::move(narrow));
+  }
 
   BatchPtr RowsOf(const ParcelReader::Item& made, const arrow::Schema& given) const {
     const BatchPtr& rows = made.records.rows->batch();
@@ -77,6 +95,7 @@ class RowsCall {
 
   std::shared_ptr<Code> code_;
   HostWatch watch_;
+  std::optional<std::set<std::string>> named_columns_;
   std::vector<std::unique_ptr<SideInput>> inputs_;
   std::mutex mutex_;  // Guards, until they have all been read:
   std::vector<ParcelFile> input_rows_;
@@ -89,11 +108,23 @@ Result<SchemaPtr> UnifyOrExplain(const SchemaPtr& earlier, const SchemaPtr& late
       .Hint("cast the column in the code");
 }
 
+/// `rows` with the columns of `made` in place of those of the same names, or after them.
+Result<BatchPtr> WithColumns(const arrow::RecordBatch& rows, const arrow::RecordBatch& made) {
+  if (made.num_rows() != rows.num_rows()) return Failed("the code has changed the number of rows");
+  arrow::FieldVector fields = rows.schema()->fields();
+  arrow::ArrayVector columns = rows.columns();
+  for (int i = 0; i < made.num_columns(); ++i) {
+    const int known = rows.schema()->GetFieldIndex(made.column_name(i));
+    (known < 0 ? fields.emplace_back() : fields[known]) = made.schema()->field(i);
+    (known < 0 ? columns.emplace_back() : columns[known]) = made.column(i);
+  }
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows.num_rows(),
+                                  std::move(columns));
+}
+
 class BatchWorker final : public StepWorker {
  public:
-  explicit BatchWorker(RowsCall& call) : call_(call), host_(call.code()) {}
-
-  Status Start() { return host_.Ready(); }
+  explicit BatchWorker(RowsCall& call) : call_(call) {}
 
   Status Process(const Records& input, StepOutput& output, const Pulse& pulse) override {
     const arrow::RecordBatch& batch = *input.rows->batch();
@@ -115,39 +146,54 @@ class BatchWorker final : public StepWorker {
   /// Halves a range on which the code fails, until the rows at fault are alone.
   Status RunOrHalve(const arrow::RecordBatch& batch, int64_t first, int64_t count, uint64_t retries,
                     StepOutput& output, const Pulse& pulse) {
-    const Records rows = ToRecords(batch.Slice(first, count));
-    if (!input_) {
-      HR_ASSIGN(File file, File::InMemory("shared memory"));
-      HR_ASSIGN(input_, SharedBuffer::Map(std::move(file), 0));
-    }
-    ParcelWriter parcel(*input_, nullptr);
-    HR_TRY(AddRecords(rows, parcel));
-    HR_ASSIGN(JobAnswer answer,
-              call_.Run(host_, input_->file(), parcel.size(), nullptr, retries, pulse));
-    if (answer.holds_input) input_.reset();
-    if (answer.error && count > 1) {
+    HR_ASSIGN(std::optional<Error> error,
+              Run(batch.Slice(first, count), first, retries, output, pulse));
+    if (error && count > 1) {
       HR_TRY(RunOrHalve(batch, first, count / 2, 0, output, pulse));
       return RunOrHalve(batch, first + (count / 2), count - (count / 2), 0, output, pulse);
     }
     output.done = first + count;
-    if (!answer.error) return Collect(rows, answer.size, first, output);
-    if (count == 1) output.failures.push_back({static_cast<uint32_t>(first), *answer.error});
+    if (!error) return {};
+    if (count == 1) output.failures.push_back({static_cast<uint32_t>(first), std::move(*error)});
     return pulse();
   }
 
-  Status Collect(const Records& given, uint64_t size, int64_t first, StepOutput& output) {
+  /// Returns how the code failed, if it did.
+  Result<std::optional<Error>> Run(const BatchPtr& rows, int64_t first, uint64_t retries,
+                                   StepOutput& output, const Pulse& pulse) {
+    if (!input_) {
+      HR_ASSIGN(File file, File::InMemory("shared memory"));
+      HR_ASSIGN(input_, SharedBuffer::Map(std::move(file), 0));
+    }
+    HR_ASSIGN(const Records given, call_.Narrowed(rows));
+    ParcelWriter parcel(*input_, nullptr);
+    HR_TRY(AddRecords(given, parcel));
+    HiredHost host(call_.code(), HiredHost::Term::kBrief);
+    HR_ASSIGN(JobAnswer answer,
+              call_.Run(host, input_->file(), parcel.size(), nullptr, retries, pulse));
+    if (answer.holds_input) input_.reset();
+    if (answer.error) return answer.error;
+    HR_TRY(Collect(*rows, given, host.staging(), answer.size, first, output));
+    return std::nullopt;
+  }
+
+  Status Collect(const arrow::RecordBatch& rows, const Records& given, const File& parcel,
+                 uint64_t size, int64_t first, StepOutput& output) {
     const uint64_t count = given.size();
     uint64_t made = 0;
-    bool has_input_column = false;
-    for (ParcelReader reader(host_.staging(), given.rows.get()); !reader.is_at(size);) {
+    bool has_same_rows = call_.is_narrow();
+    for (ParcelReader reader(parcel, given.rows.get()); !reader.is_at(size);) {
       HR_ASSIGN(const ParcelReader::Item item, reader.Next(size, kBatchRecords));
       // Rows made of no rows would have no origin.
       if (!item.records.rows || (count == 0 && item.records.size() > 0)) continue;
       parts_.push_back(call_.RowsOf(item, *given.rows->batch()->schema()));
       made += item.records.size();
-      has_input_column = has_input_column || item.has_input_column;
+      has_same_rows = has_same_rows || item.has_input_column;
+      if (call_.is_narrow()) {
+        HR_ASSIGN(parts_.back(), WithColumns(rows, *parts_.back()));
+      }
     }
-    if (made > 0 && count > 1 && !(has_input_column && made == count))
+    if (made > 0 && count > 1 && !(has_same_rows && made == count))
       output.are_parents_guessed = true;
     const size_t before = output.parents.size();
     output.parents.resize(before + made);
@@ -171,7 +217,6 @@ class BatchWorker final : public StepWorker {
   }
 
   RowsCall& call_;
-  HiredHost host_;
   /// Not from the pool, since code that keeps a frame keeps this with it.
   std::unique_ptr<SharedBuffer> input_;
   arrow::RecordBatchVector parts_;
@@ -262,9 +307,7 @@ class CodeOnRowsStep final : public CodeStep {
 
   Result<std::unique_ptr<StepWorker>> NewWorker() override {
     if (!is_rowwise_) return std::make_unique<SetWorker>(call_);
-    auto worker = std::make_unique<BatchWorker>(call_);
-    HR_TRY(worker->Start());
-    return worker;
+    return std::make_unique<BatchWorker>(call_);
   }
 
  private:

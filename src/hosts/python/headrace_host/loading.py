@@ -9,7 +9,7 @@ from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from headrace_host.errors import Refusal, place_of
+from headrace_host.errors import Refusal, is_users, place_of
 
 # The names that are the obvious choice at each stage. The first is also that of a class's method.
 USUAL_NAMES = {
@@ -18,6 +18,7 @@ USUAL_NAMES = {
     "parse": ("parse",),
     "after": ("after", "notify"),
 }
+OWN_MODULES = ("headrace", "__main__")
 
 
 class UserCode:
@@ -59,14 +60,12 @@ class UserCode:
 
     def version(self) -> str:
         """Changes with the packages, and with each of the user's files that has been imported."""
-        from headrace_host.errors import is_users
-
         stamps = [self.packages_key]
         for module in list(sys.modules.values()):
             path = getattr(module, "__dict__", {}).get("__file__")
-            if not isinstance(path, str) or path == self.path or not os.path.isfile(path):
+            if not isinstance(path, str) or path == self.path or not is_users(path, self.roots):
                 continue
-            if is_users(path, self.roots) and not module.__name__.startswith(OWN_MODULES):
+            if os.path.isfile(path) and not module.__name__.startswith(OWN_MODULES):
                 with open(path, "rb") as file:
                     stamps.append(file.read().decode("latin-1"))
         return "\n".join(stamps)
@@ -99,9 +98,6 @@ class UserCode:
             f"it has {', '.join(known)}" if known else "",
             place_of(self.path, 0),
         )
-
-
-OWN_MODULES = ("headrace", "__main__")
 
 
 def has_module(package: ModuleType, name: str) -> bool:

@@ -69,8 +69,11 @@ class Runtime:
         if "fields" in settings:
             loaded["shared"] = {"fields": settings["fields"]}
         else:
-            wants_fields = loaded.get("form") == "dict" and settings["fast_path"]
-            fields = analyse(code, entry, wants_fields, loaded["description"])
+            form = loaded.get("form") if settings.get("fast_path") else None
+            is_narrow = settings.get("rowwise") and not loaded.get("takes_inputs")
+            if form != "dict" and not (is_narrow and form in frames.LIBRARIES):
+                form = None
+            fields = analyse(code, entry, form, loaded["description"])
             loaded.update(shared={"fields": fields}, version=code.version())
         gc.freeze()
         gc.enable()
@@ -86,6 +89,7 @@ class Runtime:
         return {
             "form": form,
             "takes_rows": takes_rows,
+            "takes_inputs": takes_inputs,
             "blurs_types": form in ("polars", "lazy"),
             "wants_origins": not takes_rows and entry.takes_context,
             "description": [f"takes {FORMS[form]}"],
@@ -129,27 +133,38 @@ class Runtime:
 
 
 def analyse(
-    code: UserCode, entry: Entry, wants_fields: bool, description: list[str]
+    code: UserCode, entry: Entry, form: str | None, description: list[str]
 ) -> list[str] | None:
-    """Checks the function's imports, and gives the fields for the fast path if it has one."""
+    """Checks the function's imports, and with a `form` gives the fields of its fast path."""
     from headrace_host import analysis
 
     path = entry.function.__code__.co_filename
     definition = analysis.definition_of(entry.function, code.source_of(path))
     if definition is not None:
         analysis.check_imports(definition, path)
-    if not wants_fields:
+    if form is None:
         return None
     if definition is None or entry.is_wrapped:
         description.append("no fast path: the function is wrapped, or is not a plain `def`")
         return None
     try:
-        fields = analysis.touched_fields(definition, entry.parameters[0])
-    except analysis.WholeRecordNeededError as use:
+        fields = find_fields(definition, entry, form)
+    except analysis.UnprovedError as use:
         description.append(f"no fast path: line {use.line} may use any field")
         return None
-    description.append(f"fast path: touches only {', '.join(fields) or 'no field'}")
+    description.append(f"fast path: touches at most {', '.join(fields) or 'no field'}")
     return fields
+
+
+def find_fields(definition: Any, entry: Entry, form: str) -> list[str]:
+    from headrace_host import analysis, columns, fields
+
+    if form == "dict":
+        return fields.touched_fields(definition, entry.parameters[0])
+    # A class can keep the context, and the whole frame is among its inputs.
+    if entry.instance is not None:
+        raise analysis.UnprovedError(definition)
+    return columns.named_columns(definition, entry.parameters, entry.function.__globals__)
 
 
 def serve() -> NoReturn:
