@@ -36,6 +36,8 @@ EVERY_TYPE = pa.table(
         "unsigned": pa.array([2**64 - 1, 0, None], pa.uint64()),
         "small": pa.array([1, 2, None], pa.int8()),
         "flag": [True, False, None],
+        "real": [0.1, 0, None],
+        "single": pa.array([1, 2, 3], pa.float32()),
         "text": ["Zoë, and more than twelve bytes", "", None],
         "bytes": [b"\xff", b"", None],
         "money": pa.array([Decimal("1.10"), 0, None], pa.decimal128(30, 2)),
@@ -292,3 +294,29 @@ def test_fast_path_changes_nothing(headrace, library, body, is_narrow):
     fast = apply(headrace, source, records, "--profile", rowwise=True).expect(DONE)
     assert ("no fast path" not in fast.stderr) == is_narrow
     assert fast.output == apply(headrace, source, records, rowwise=True, fast_path=False).output
+
+
+def test_pandas_code_works_as_on_frames_of_its_own(headrace):
+    source = """
+        import numpy as np, pandas as pd
+        def f(df: pd.DataFrame):
+            df.loc[df.id % 2 == 0, "id"] = -1
+            df["price"] = np.where(df["at"] > "2027-01-01", df.price % 1, df.price.fillna(0))
+            df["stock"] //= 2
+            df["name"] = df.name.str.title()
+            return df[["id", "price", "stock", "name", "odd"]]
+    """
+    write_code(headrace, "step.py", source)
+    rows = {
+        "id": [1, 2],
+        "at": [datetime(2027, 1, 2), datetime(2026, 1, 2)],
+        "price": [2.5, None],
+        "stock": [2**62 + 2, None],
+        "name": ["ab", None],
+        "odd": [float("nan"), None],
+    }
+    pq.write_table(pa.table(rows), headrace.folder / "in.parquet")
+    assert headrace.run("in.parquet", "-", "--step", "step.py").expect(DONE).records == [
+        {"id": 1, "price": 0.5, "stock": 2**61 + 1, "name": "Ab", "odd": "NaN"},
+        {"id": -1, "price": 0, "stock": None, "name": None, "odd": None},
+    ]

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 #include <arrow/c/bridge.h>
+#include <simdutf.h>
 
 #include "hosts/job.h"
 #include "rows/code/code.h"
@@ -15,6 +16,14 @@ struct FrameBytes {
   std::unique_ptr<arrow::Buffer> bytes;
   std::unique_ptr<FrameArray> frame;
 };
+
+Status CheckValues(arrow::ArrayData column) {
+  // Arrow checks text a value at a time, which is slow, and needless where it is all ASCII.
+  if (column.type->id() == arrow::Type::STRING && column.buffers[2] &&
+      simdutf::validate_ascii(column.buffers[2]->data_as<char>(), column.buffers[2]->size()))
+    column.type = arrow::binary();
+  return FromArrow(arrow::MakeArray(column.Copy())->ValidateFull());
+}
 
 Result<BatchPtr> Import(const Json& schema, const File& parcel, const Section& section) {
   auto held = std::make_unique<FrameBytes>();
@@ -32,7 +41,8 @@ Result<BatchPtr> Import(const Json& schema, const File& parcel, const Section& s
     released->release = nullptr;
   };
   HR_ASSIGN(BatchPtr batch, FromArrow(arrow::ImportRecordBatch(&array, &types)));
-  HR_TRY(FromArrow(batch->ValidateFull()));
+  HR_TRY(FromArrow(batch->Validate()));
+  for (const auto& column : batch->column_data()) HR_TRY(CheckValues(*column));
   return batch;
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -33,6 +34,24 @@ def as_table(rows: Any) -> Any:
     return pyarrow.RecordBatchReader.from_stream(rows).read_all()
 
 
+def pandas_column(column: Any) -> Any:
+    """In the dtype that pandas code expects, unless a round trip through that would change it."""
+    import pandas
+    from pyarrow import types
+
+    kind = column.type
+    if types.is_boolean(kind) or types.is_integer(kind):
+        name = "boolean" if types.is_boolean(kind) else str(kind).title().replace("Ui", "UI")
+        nullable = pandas.api.types.pandas_dtype(name) if column.null_count else None
+        return column.to_pandas(types_mapper=lambda _: nullable, use_threads=False)
+    if types.is_floating(kind) or types.is_string(kind) or types.is_timestamp(kind):
+        usual = column.to_pandas(use_threads=False)
+        # NumPy would not tell a NaN from a null.
+        if not types.is_floating(kind) or usual.isna().sum() == column.null_count:
+            return usual
+    return pandas.Series(pandas.arrays.ArrowExtensionArray(column), copy=False)
+
+
 def read(name: str, kind: str) -> Any:
     """For `lazy`, still a DataFrame."""
     if kind in ("polars", "lazy"):
@@ -43,8 +62,8 @@ def read(name: str, kind: str) -> Any:
     if kind == "pandas":
         import pandas
 
-        # These columns are Arrow's own memory, and an integer with a null stays an integer.
-        return table.to_pandas(types_mapper=pandas.ArrowDtype, use_threads=False)
+        columns = dict(zip(table.column_names, map(pandas_column, table.columns), strict=True))
+        return pandas.DataFrame(columns, index=pandas.RangeIndex(len(table)), copy=False)
     if kind == "batch":
         import pyarrow
 
@@ -56,7 +75,8 @@ def read(name: str, kind: str) -> Any:
 def for_call(frame: Any, kind: str) -> Any:
     """The same columns in an object that the code may change."""
     if kind == "pandas":
-        return frame.copy(deep=False)
+        # From version 3 on, pandas copies a column when the code first writes to it.
+        return frame.copy(deep=sys.modules["pandas"].__version__ < "3")
     return frame.lazy() if kind == "lazy" else frame.clone() if kind == "polars" else frame
 
 
