@@ -163,10 +163,11 @@ def start_up(settings: Settings) -> Targets:
         source = folder / "input.jsonl"
         storage.write_repeated(storage.generated("logs", 10), source)
         start: Command = [settings.headrace, "run", "--from", source]
-        commands = {
+        steps: dict[str, Command] = {"No step": [], "Python": ["--step", CODE / "rowudf.py"]}
+        commands: dict[str, Command] = {
             f"{step_name}, into {sink_name}": [*start, *step, "--to", sink]
             for sink_name, sink in (("a file", "out.jsonl"), ("a new folder", "out/"))
-            for step_name, step in (("No step", []), ("Python", ["--step", CODE / "rowudf.py"]))
+            for step_name, step in steps.items()
         }
         seconds = time_each(settings, commands, folder, lambda _name, _work: None, runs)
         report.paragraph("### `python-start`")

@@ -115,7 +115,10 @@ __attribute__((visibility("default"))) HeadraceLibrary headrace_library(void);
 
 #ifdef __cplusplus
 }
+#endif
 // NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size)
+
+#if defined(__cplusplus) && !defined(HEADRACE_C_ONLY)
 
 #include <optional>
 #include <stdexcept>
@@ -126,7 +129,6 @@ __attribute__((visibility("default"))) HeadraceLibrary headrace_library(void);
 // Each library has its own list of steps, whatever else the process has loaded.
 #pragma GCC visibility push(hidden)
 namespace headrace {
-inline namespace sdk {
 
 /// Throw it to have the same call made again after a pause.
 class Retry : public std::runtime_error {
@@ -257,16 +259,13 @@ bool AddRowsStep(const char* name) noexcept {
   return true;
 }
 
-}  // namespace sdk
 }  // namespace headrace
 #pragma GCC visibility pop
 
-#ifndef HEADRACE_NO_LIBRARY
 extern "C" __attribute__((used)) inline HeadraceLibrary headrace_library() {
   return {HEADRACE_ABI_VERSION, static_cast<uint32_t>(headrace::Steps().size()),
           headrace::Steps().data()};
 }
-#endif
 
 #define HEADRACE_STEP_OF_KIND(add, name, ...)                \
   static void headrace_step_##name(__VA_ARGS__);             \
@@ -279,5 +278,5 @@ extern "C" __attribute__((used)) inline HeadraceLibrary headrace_library() {
 /// Begins a step whose parameters are (headrace::RowStream& rows, headrace::Call& call).
 #define HEADRACE_ROWS_STEP(name, ...) HEADRACE_STEP_OF_KIND(AddRowsStep, name, __VA_ARGS__)
 
-#endif  // __cplusplus
+#endif  // The C++ part
 #endif  // HEADRACE_H

@@ -49,7 +49,7 @@ class RowsModule {
   /// Brings the rows that the step `owner` makes to one schema.
   virtual std::unique_ptr<Step> NewSteadySchema(const std::string& owner) const = 0;
   /// The step for code that takes rows.
-  virtual Result<std::unique_ptr<Step>> NewCodeOnRows(std::shared_ptr<Code> code,
+  virtual Result<std::unique_ptr<Step>> NewCodeOnRows(const std::shared_ptr<Code>& code,
                                                       const Options& options) const = 0;
   /// Checks, casts and orders the output of the step `owner` by its `columns` option.
   virtual Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns,

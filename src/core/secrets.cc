@@ -28,9 +28,15 @@ Secrets& TheSecrets() {
   return secrets;
 }
 
-std::string JsonEscaped(std::string_view value) {
-  const std::string quoted = Dump(value);
+std::string JsonEscaped(std::string_view value, bool in_ascii) {
+  const std::string quoted = Json(value).dump(-1, ' ', in_ascii, Json::error_handler_t::replace);
   return quoted.substr(1, quoted.size() - 2);
+}
+
+std::string Replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
 }
 
 std::string UrlEscaped(std::string_view value) {
@@ -56,7 +62,13 @@ void RegisterSecret(std::string_view value) {
   if (value.size() < kShortestSecret) return;
   Secrets& secrets = TheSecrets();
   const std::scoped_lock lock(secrets.mutex);
-  secrets.spellings.insert({std::string(value), JsonEscaped(value), UrlEscaped(value)});
+  const std::string json = JsonEscaped(value, /*in_ascii=*/false);
+  const std::string url = UrlEscaped(value);
+  // As Python's repr has it, between either kind of quotes.
+  const std::string repr = Replaced(json, "\\\"", "\"");
+  secrets.spellings.insert({std::string(value), json, JsonEscaped(value, /*in_ascii=*/true), repr,
+                            Replaced(repr, "'", "\\'"), url, Replaced(url, "%2F", "/"),
+                            Replaced(url, "%20", "+")});
 }
 
 std::string MaskSecrets(std::string_view text) {

@@ -11,8 +11,8 @@ namespace headrace {
 
 inline constexpr std::string_view kMasked = "***";
 
-/// From now on MaskSecrets hides `value`, also as JSON or a URL would escape it. Values of under
-/// four bytes are ignored: hiding them would garble every message, and show what they are.
+/// From now on MaskSecrets hides `value`, also as JSON, Python or a URL would escape it. Values of
+/// under four bytes are ignored: hiding them would garble every message, and show what they are.
 void RegisterSecret(std::string_view value);
 
 /// `text` with kMasked in place of each secret.

@@ -88,6 +88,7 @@ class Sink {
   virtual Result<Encoded> Encode(const Records& records, size_t first_row) = 0;
 
   /// Makes all that was written durable, and returns text from which any process can Commit it.
+  /// With no rows a sink may keep nothing, not even its checkpoint, and the text is then empty.
   virtual Result<std::string> Prepare(const CommitInfo& commit) = 0;
   /// Makes it visible. Doing so twice is harmless.
   virtual Status Commit(const std::string& prepared) = 0;

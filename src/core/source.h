@@ -50,7 +50,7 @@ class Source {
   virtual ~Source() = default;
 
   /// Before Check, if the user has code for the format.
-  virtual Status UseParser(std::shared_ptr<Parser> /*parser*/) {
+  virtual Status UseParser(const std::shared_ptr<Parser>& /*parser*/) {
     return BadUsage("only a file source can have `parse`");
   }
 
@@ -74,6 +74,10 @@ class Source {
 
   /// Everything up to these positions is committed in every sink. May overlap a Read.
   virtual Status Acknowledge(const Moves& /*moves*/) { return {}; }
+
+  /// Whether reading from an earlier position gives the same records and more. If not, a position
+  /// must be kept even when no row came with it.
+  virtual bool is_repeatable() const { return true; }
 
   /// After the end: whether that was only a Pause, so that it is to be opened again.
   virtual bool has_more() const { return false; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/checkpoint_json.h"
 #include "core/text.h"
 
 namespace headrace {
@@ -25,6 +26,11 @@ Status Committer::Open() {
     HR_ASSIGN(const auto catalog, Catalog::Open(settings.state));
     HR_ASSIGN(const auto pipelines, catalog->Pipelines());
     is_known = std::ranges::count(pipelines, pipeline_.key, &PipelineRecord::key) > 0;
+  }
+  if (settings.is_replay && pipeline_.reads_latest_file &&
+      std::ranges::any_of(pipeline_.sinks, &Sink::commits_once)) {
+    return BadUsage("the sink holds only the latest file, which these records may not be from")
+        .Hint("run the pipeline again, and discard what is left");
   }
   if (is_resumable_ || is_known || !pipeline_.hooks.empty()) HR_TRY(OpenCatalog());
   // Filters can run side by side, and take the lock only to commit.
@@ -90,9 +96,7 @@ std::string Committer::LearnerKey(size_t step) const {
 
 Status Committer::RestoreLearner(size_t step) {
   // A sink that has lost its checkpoint has lost its rows, and their types with them.
-  const auto has_rows = [](const Progress& sink) {
-    return !sink.start.empty() && !sink.is_rewound;
-  };
+  const auto has_rows = [](const Progress& sink) { return !sink.held.empty() && !sink.is_rewound; };
   std::string snapshot;
   if (pipeline_.settings.is_replay || std::ranges::any_of(progress_, has_rows)) {
     HR_ASSIGN(snapshot, catalog_->SchemaOf(record_.id, LearnerKey(step)));
@@ -154,8 +158,35 @@ Status Committer::BeginSink(size_t index) {
         .Hint("run the pipeline, and then replay what is left");
   }
   progress_[index].is_rewound = found.is_rewound;
-  progress_[index].start = progress_[index].committed = std::move(found.checkpoint);
-  return {};
+  progress_[index].start = progress_[index].committed = progress_[index].held =
+      std::move(found.checkpoint);
+  const bool needs_notes = sink.resume() == Resume::kFromSink && !sink.commits_once() &&
+                           !pipeline_.source->is_repeatable();
+  return needs_notes ? ReadNotes(index) : Status();
+}
+
+Status Committer::ReadNotes(size_t index) {
+  Progress& sink = progress_[index];
+  HR_ASSIGN(sink.notes, catalog_->CheckpointOf(record_.id, pipeline_.sinks[index]->id()));
+  return Guarded("the state folder is damaged", [&] {
+    for (const auto& [split, note] : sink.notes) {
+      if (note.cursor.empty()) continue;
+      const Move move = Json::parse(note.cursor);
+      if (move.from == PositionIn(sink.held, split)) sink.start[split] = move.to;
+    }
+    return Status();
+  });
+}
+
+Moves Committer::NoteMoves(Progress& sink, bool is_held) const {
+  Moves changes;
+  if (pipeline_.source->is_repeatable()) return changes;
+  for (const auto& [split, move] : sink.moves) {
+    if (is_held) sink.held[split] = move.to;
+    const Position note{.cursor = is_held ? "" : Dump(Move{PositionIn(sink.held, split), move.to})};
+    changes[split] = {std::exchange(sink.notes[split], note), note};
+  }
+  return changes;
 }
 
 Status Committer::OpenSource(bool quiet) {
@@ -212,8 +243,12 @@ Result<std::vector<DeadLetter>> Committer::Add(const Journey& journey) {
   uint64_t offered_to_all = 0;
   for (Progress& sink : progress_) {
     Position from = PositionIn(sink.committed, batch.split);
-    offered_to_all = std::max(offered_to_all, from.records);
-    if (batch.end->records < from.records || *batch.end == from) continue;
+    offered_to_all =
+        std::max({offered_to_all, from.records, PositionIn(sink.start, batch.split).records});
+    // A cursor can come back to where it was, which undoes a move or a note.
+    const bool has_left =
+        sink.moves.contains(batch.split) || !PositionIn(sink.notes, batch.split).cursor.empty();
+    if (batch.end->records < from.records || (*batch.end == from && !has_left)) continue;
     sink.moves[batch.split] = {std::move(from), *batch.end};
     has_uncommitted_ = true;
   }
@@ -230,7 +265,10 @@ Result<std::vector<PendingCommit>> Committer::PrepareSinks(uint64_t dead_letters
     };
     HR_ASSIGN(std::string value,
               sink.Prepare({last_commit_, moves_if(Resume::kFromSink), dead_letters, is_last}));
-    prepared.push_back({sink.id(), std::move(value), moves_if(Resume::kFromCatalog)});
+    Moves for_catalog = sink.resume() == Resume::kFromSink && !sink.commits_once()
+                            ? NoteMoves(progress_[i], /*is_held=*/!value.empty())
+                            : moves_if(Resume::kFromCatalog);
+    prepared.push_back({sink.id(), std::move(value), std::move(for_catalog)});
   }
   return prepared;
 }
@@ -273,6 +311,7 @@ Status Committer::Commit(Samples samples, bool is_last) {
   for (Progress& sink : progress_) HR_TRY(Advance(sink.committed, std::exchange(sink.moves, {})));
   has_uncommitted_ = resets_ = false;
   has_committed_ = true;
+  record_.last_commit = last_commit_;
   HR_TRY(pipeline_.source->Acknowledge(std::exchange(covered_, {})));
   hook_calls_.TakeBack();
   return pipeline_.hooks.empty() ? Status() : hook_calls_.MakeOwed(*catalog_, record_.id);

@@ -51,6 +51,10 @@ class Committer {
     Checkpoint start;
     Checkpoint committed;
     Moves moves;
+    /// What a Resume::kFromSink sink really holds, and the catalog's notes of how far beyond that
+    /// the source has got with no row for it. Each note's cursor is a Move.
+    Checkpoint held;
+    Checkpoint notes;
     /// It lacks the pipeline's last commit, as a table does that has been restored.
     bool is_rewound = false;
   };
@@ -59,6 +63,8 @@ class Committer {
   /// Also finishes any commit that another run decided and did not carry out.
   Result<File> LockForCommit();
   Status BeginSink(size_t index);
+  Status ReadNotes(size_t index);
+  Moves NoteMoves(Progress& sink, bool is_held) const;
   std::string LearnerKey(size_t step) const;
   Result<std::vector<PendingCommit>> PrepareSinks(uint64_t dead_letters, bool is_last);
   Status CarryOut(const PendingCommit& commit);

@@ -49,6 +49,7 @@ struct Pipeline {
   /// The source's, if it has one. A replay needs it too.
   std::shared_ptr<Parser> parser{};
   std::vector<std::unique_ptr<Hook>> hooks{};
+  bool reads_latest_file = false;
 
   size_t stages() const { return steps.size() + sinks.size(); }
   size_t SinkStage(size_t sink) const { return steps.size() + sink; }

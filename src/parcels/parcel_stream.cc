@@ -68,7 +68,7 @@ struct Stream {
 Result<std::shared_ptr<MappedParcel>> MapParcel(const File& file, uint64_t size) {
   void* data = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.fd(), 0);
   if (data == MAP_FAILED) return SystemError("map", file.name());
-  const auto parcel = std::make_shared<MappedParcel>(static_cast<const char*>(data), size);
+  auto parcel = std::make_shared<MappedParcel>(static_cast<const char*>(data), size);
   std::string_view first_schema;
   for (uint64_t offset = 0; offset < size;) {
     HR_ASSIGN(const Section section, ReadSection(file, offset, size));

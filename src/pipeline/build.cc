@@ -277,6 +277,7 @@ Result<Pipeline> BuildPipeline(const Recipe& recipe, const Registry& registry) {
   HR_ASSIGN(const auto sinks, MakeSinks(options, registry, pipeline));
   RegisterPrivateFolder(pipeline.settings.state);
   HR_TRY(MakeSource(source, registry, pipeline));
+  pipeline.reads_latest_file = options.Nested("source").Find("latest") != nullptr;
   Recipe stored = recipe;
   if (!stored.source_shape) {
     HR_TRY(pipeline.source->Check(LocalOutputs(pipeline)));

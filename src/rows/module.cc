@@ -51,9 +51,9 @@ class Module final : public RowsModule {
     return NewSteadySchemaStep(owner);
   }
 
-  Result<std::unique_ptr<Step>> NewCodeOnRows(std::shared_ptr<Code> code,
+  Result<std::unique_ptr<Step>> NewCodeOnRows(const std::shared_ptr<Code>& code,
                                               const Options& options) const override {
-    return NewCodeOnRowsStep(std::move(code), options);
+    return NewCodeOnRowsStep(code, options);
   }
 
   Result<std::unique_ptr<Step>> NewDeclaredColumns(const Setting& columns,

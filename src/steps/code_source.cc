@@ -80,6 +80,7 @@ class CodeSource final : public Source {
     return std::optional(std::move(batch));
   }
 
+  bool is_repeatable() const override { return false; }
   bool has_more() const override { return pause_at_.has_value(); }
 
  private:

@@ -34,7 +34,7 @@ Result<std::unique_ptr<Step>> NewCodeStep(CodeSetup setup, const Options& option
     return std::make_unique<RecordStep>(std::move(code));
   }
   HR_ASSIGN(const RowsModule* module, RowsModule::Load());
-  return module->NewCodeOnRows(std::move(code), options);
+  return module->NewCodeOnRows(code, options);
 }
 
 }  // namespace headrace

@@ -91,7 +91,7 @@ bool MayNeedPackages(const Json& settings) {
   const fs::path path = settings["path"].get<std::string>();
   std::error_code ignored;
   if (!settings.contains("scripts")) return true;
-  if (settings["requirements"] != "") return settings["requirements"] != "none";
+  if (const std::string given = settings["requirements"]; !given.empty()) return given != "none";
   return settings["scripts"][0].value("source", "").find("# /// script") != std::string::npos ||
          fs::exists(path.parent_path() / "requirements.txt", ignored) ||
          fs::exists(path.parent_path() / "pyproject.toml", ignored);

@@ -9,6 +9,8 @@ import hudi
 import pyarrow as pa
 from pyiceberg.table import StaticTable
 
+from tests.e2e.harness import jsonl
+
 KINDS = ["delta", "hudi", "iceberg"]
 
 
@@ -47,3 +49,35 @@ def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def canonical(row: dict[str, Any]) -> str:
     return json.dumps(row, sort_keys=True, default=str)
+
+
+class Lake:
+    """One table, and a folder of input to which each delivery adds a file."""
+
+    def __init__(self, headrace, kind):
+        self.headrace = headrace
+        self.kind = kind
+        self.path = headrace.folder / "table"
+        self.target = f"{kind}:table"
+        self.files = 0
+
+    def deliver(self, records, *arguments):
+        self.files += 1
+        self.headrace.write(f"in/{self.files:03}.jsonl", jsonl(records))
+        return self.run(*arguments)
+
+    def run(self, *arguments):
+        return self.headrace.run("in", self.target, *arguments)
+
+    def rows(self, *columns):
+        rows = read_table(self.kind, self.path)
+        return [tuple(row[name] for name in columns) for row in rows] if columns else rows
+
+    def data_files(self):
+        return [
+            path for path in self.path.rglob("*.parquet") if is_data(path.relative_to(self.path))
+        ]
+
+
+def is_data(path):
+    return not any(part.startswith(("_", ".")) for part in path.parts)

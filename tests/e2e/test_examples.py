@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import override
 
 import pytest
 
@@ -65,6 +66,7 @@ def test_paged_api_killed_midway(headrace, copied):
     asked = []
 
     class Api(runpy.run_path(EXAMPLES / "paged-api/api.py")["Orders"]):
+        @override
         def do_GET(self):
             assert self.headers["Authorization"] == "Bearer made-up"
             asked.append(int(self.path.split("=")[1]))

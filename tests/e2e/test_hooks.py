@@ -140,3 +140,22 @@ def test_replay_is_a_commit_too(headrace):
     headrace.write("step.py", "def f(r: dict): return r")
     headrace("dead-letters", "replay").expect(DONE)
     assert calls(headrace, "id", "ids") == [(1, [1, 3]), (2, [2])]
+
+
+def test_rows_whose_values_share_no_type(headrace):
+    headrace.write("in.jsonl", jsonl([{"a": 1, "b": 2**70}, {"a": "x"}]))
+    headrace.write("hook.py", "def after(commit): print(commit.rows.to_pydict())")
+    expected = str({"a": ["1", "x"], "b": [str(2**70), None]})
+    headrace.run("in.jsonl", "out/", *AFTER).expect(DONE, expected)
+
+
+def test_whatever_is_async_is_awaited(headrace):
+    source = """
+        def wrapped(method): return lambda self, commit: method(self, commit)
+        class Hook:
+            async def initialise(self): self.word = "ready"
+            @wrapped
+            async def after(self, commit): print(self.word, commit.id)
+    """
+    write_code(headrace, "hook.py", source)
+    headrace.run("in.jsonl", "out/", *AFTER).expect(DONE, "ready 1")

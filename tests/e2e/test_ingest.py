@@ -1,6 +1,7 @@
 """Code as the source."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -15,7 +16,7 @@ from tests.e2e.harness import (
     finish,
     wait_until,
 )
-from tests.e2e.lake import read_table
+from tests.e2e.lake import KINDS, read_table
 from tests.e2e.python_code import write_code
 
 # Ten pages of three. The file `trouble` holds a statement to run in the middle of page 5.
@@ -154,7 +155,8 @@ def test_cursor_of_the_context_keeps_its_types_and_is_saved_at_the_end(headrace)
     source = """
         import datetime, decimal, os
         CURSOR = {"at": datetime.datetime(2027, 1, 2, tzinfo=datetime.UTC), "id": 2**70,
-                  "day": [datetime.date.max], "sum": decimal.Decimal("1.10")}
+                  "day": [datetime.date.max], "sum": decimal.Decimal("1.10"),
+                  0: (1, {2}), "$date": {None: 1}}
         def pull(context):
             is_first = context.cursor is None
             assert is_first or context.cursor == CURSOR
@@ -163,7 +165,7 @@ def test_cursor_of_the_context_keeps_its_types_and_is_saved_at_the_end(headrace)
             assert os.path.exists("ready")
     """
     write_code(headrace, "pull.py", source)
-    headrace.run("pull.py", "out/").expect(FAILED, "pull.py:9")
+    headrace.run("pull.py", "out/").expect(FAILED, "pull.py:10")
     headrace.write("ready", "")
     for _ in range(2):
         headrace.run("pull.py", "out/").expect(DONE)
@@ -176,6 +178,12 @@ COLUMNS = {
     "integers": ([10, 20, 30, 40], "10", 20),
     "digits": (["8", "9", "10", "11"], "1", "9"),
     "times": ([f"2027-01-02T00:{m}0:00Z" for m in "1234"], "10m", "2027-01-02T00:20:00Z"),
+    "padded": (["0118", "0119", "0120", "0121"], "1", "0119"),
+    "milliseconds": (
+        [f"2027-01-02 00:00:0{s}.000+01:00" for s in "1234"],
+        "500ms",
+        "2027-01-02 00:00:02.000+01:00",
+    ),
     "days": ([f"2027-01-0{d}" for d in "1234"], "1d", "2027-01-02"),
 }
 
@@ -234,3 +242,45 @@ def test_dead_letter_of_a_pulled_record_is_replayed_without_a_pull(headrace):
 def test_check_pulls_nothing(headrace):
     write_code(headrace, "pull.py", PAGES)
     assert "pulling" not in headrace("check", "--from", "pull.py", "--to", "-").expect(DONE).stderr
+
+
+@pytest.mark.parametrize("sink", ["out/", *(f"{kind}:out" for kind in KINDS)])
+def test_cursor_that_moves_with_no_rows_is_kept(headrace, sink):
+    source = """
+        from headrace import Page
+        def pull(cursor, context):
+            print("from", cursor)
+            rows = [{"id": cursor}] * int(context.properties["rows"])
+            yield Page(rows, (cursor or 0) + 1)
+    """
+    write_code(headrace, "pull.py", source)
+    for cursor, rows in zip([None, 1, 2, 3, 4, 5], "001001", strict=True):
+        headrace.run("pull.py", sink, "--property", f"rows={rows}").expect(DONE, f"from {cursor}\n")
+    headrace.run("pull.py", sink, "--property", "rows=0").expect(DONE, "from 6\n")
+    shutil.rmtree(headrace.folder / "out")
+    headrace.run("pull.py", sink, "--property", "rows=0").expect(DONE, "from None\n")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_long_pull_goes_on_past_drops_and_dead_letters(headrace, kind):
+    write_code(headrace, "pull.py", PAGES)
+    step = "def f(r: dict):\n assert r['id'] not in (4, 13)\n return r if r['id'] > 8 else None"
+    headrace.write("step.py", step)
+    result = headrace.run("pull.py", f"{kind}:out", "--step", "step.py", "--commit-every", 1)
+    assert result.expect(DEAD_LETTERS).counts == Counts(30, 20, dropped=8, dead=2)
+    ids = [row["id"] for row in read_table(kind, headrace.folder / "out")]
+    assert (ids, len(headrace.dead_letters())) == ([n for n in range(9, 30) if n != 13], 2)
+
+
+def test_look_back_knows_a_row_whose_neighbours_change_its_types(headrace):
+    options = ["--set", "source.cursor_column=at", "--set", "source.look_back=5"]
+    for more in ("", "{'id': 2, 'at': 6, 'new': 1}"):
+        rows = f"[{{'id': 1, 'at': 5, 'n': 7}}, {more}]"
+        headrace.write("pull.py", f"import pandas\ndef pull(): return pandas.DataFrame({rows})")
+        headrace.run("pull.py", "out/", *options).expect(DONE)
+    assert headrace.ids("out") == [1, 2]
+
+
+def test_cursor_column_of_other_text_is_refused(headrace):
+    headrace.write("pull.py", "def pull(): yield {'at': '12/31/2026'}")
+    headrace.run("pull.py", "out/", "--set", "source.cursor_column=at").expect(FAILED, "ISO 8601")

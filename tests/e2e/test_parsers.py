@@ -28,7 +28,8 @@ PARSERS = {
         export default async function (file: any, context: any) {
           console.log("parsing", file.name);
           const fields = new TextDecoder().decode(file.bytes).split(context.properties.separator);
-          return fields.map((field) => ({ id: Number(BigInt(field)), name: file.name, input: file.inputId }));
+          const { name, inputId: input } = file;
+          return fields.map((field) => ({ id: Number(BigInt(field)), name, input }));
         }
     """,
 }
@@ -163,3 +164,25 @@ def test_parser_needs_files_of_no_other_format(headrace):
     parse = ["--parse", "code.py"]
     headrace.run("-", "-", *parse, "--from-format", "csv").expect(BAD_USAGE, "`format` or `parse`")
     headrace.run("code.py", "-", *parse).expect(BAD_USAGE, "only a file source")
+
+
+def test_file_is_a_path_to_any_library(headrace):
+    headrace.write("in.dat", "a,b\n1,\n")
+    headrace.write("parse.py", "import polars\ndef parse(file): return polars.read_csv(file)")
+    assert headrace.run("in.dat", "-", "--parse", "parse.py").records == [{"a": 1, "b": None}]
+    headrace.write("parse.py", "import csv\ndef parse(file): return csv.reader(open(file))")
+    assert (
+        headrace.run("in.dat", "-", "--parse", "parse.py").expect(DEAD_LETTERS, "DictReader").lines
+        == []
+    )
+
+
+def test_file_that_a_later_one_may_have_replaced_is_not_replayed(headrace):
+    headrace.write("parse.py", "def parse(file): return [{'id': int(open(file).read())}]")
+    options = ["--parse", "parse.py", "--set", "source.latest=name", "--set", "sink.mode=overwrite"]
+    for name, content, status in (("a", "x", DEAD_LETTERS), ("b", "2", DONE)):
+        headrace.write(f"in/{name}", content)
+        headrace.run("in", "delta:out", *options).expect(status)
+    headrace.write("parse.py", "def parse(file): return [{'id': 0}]")
+    headrace("dead-letters", "replay").expect(BAD_USAGE, "only the latest file")
+    assert table_ids(headrace) == [2]

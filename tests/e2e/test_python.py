@@ -87,7 +87,8 @@ VALUES = {
     "{1: 2, None: 3, date.min: 4}": '{"1":2,"null":3,"0001-01-01":4}',
     "Counter('aab'), HTTPStatus.OK": '[{"a":2,"b":1},200]',
     "'\\x00\\n\"\\\\\\x7f\\ud800é'": '"\\u0000\\n\\"\\\\\x7f\\ud800é"',
-    "np.int64(2**62), np.float32(0.5), np.array([[1]]), pd.NA": "[4611686018427387904,0.5,[[1]],null]",
+    "np.int64(2**62), np.float32(0.5)": "[4611686018427387904,0.5]",
+    "np.array([[1]]), pd.NA": "[[[1]],null]",
 }
 
 
@@ -365,3 +366,17 @@ def test_dates_and_decimals_become_columns_of_their_types(headrace, stage):
         "raw": "binary",
         "in": {"n": "int64", "list": "list<date>"},
     }
+
+
+def test_secret_is_hidden_however_python_spells_it(headrace):
+    source = """
+        import json, urllib.parse as url
+        def f(text, context):
+            secret = context.secrets["token"]
+            print(repr(secret), json.dumps(secret), url.quote(secret), url.urlencode({"t": secret}))
+            raise ValueError("x" * 3980 + secret)
+    """
+    headrace.write("token", """canary/+ ö\\"'-end""")
+    result = apply(headrace, source, ["{}"], **{"secrets.token": "file:token"})
+    result.expect(DEAD_LETTERS, """'***' "***" *** t=***""")
+    assert "canary" not in result.stderr + headrace("dead-letters", "show").stdout

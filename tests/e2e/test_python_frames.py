@@ -94,7 +94,22 @@ RESULTS = {
         [{"x": None}, {"x": 1}, {"x": 2.5}],
     ),
     "no rows": ("pl", "rows.clear()", []),
-    "nothing": ("pl", "None", []),
+    "index of a column's name": (
+        "pd",
+        "rows.groupby('k').agg({'k': 'count'})",
+        [{"k_index": "a", "k": 2}],
+    ),
+    "index that is a column too": (
+        "pd",
+        "rows.set_index('v', drop=False)[['v']]",
+        [{"v": 1}, {"v": 2}],
+    ),
+    "labels": ("pd", "rows[['v']].agg(['max'])", [{"index": "max", "v": 2}]),
+    "period and duration": (
+        "pd",
+        "pd.DataFrame({'p': [pd.Period('2027-01')], 'd': [pd.Timedelta(days=1)]})",
+        [{"p": "2027-01", "d": 86400}],
+    ),
 }
 
 
@@ -137,6 +152,7 @@ def test_code_sees_all_the_rows_unless_it_is_rowwise(headrace):
         {
             "raises": ("1 / 0", "step.py:3:5: step.py:f failed: ZeroDivisionError"),
             "crashes": ("os._exit(5)", "exit status 5"),
+            "no return": ("pass", "is a `return` missing?"),
             "no frame": ("return [{'a': 1}]", "type dict, which is not a frame"),
             "twice the same name": ("return rows.select([0, 0])", "two columns named `id`"),
         },
@@ -185,7 +201,7 @@ def test_types_that_differ_by_batch_are_widened(headrace):
     source = """
         import pandas as pd
         def f(rows: pd.DataFrame):
-            return rows.assign(note=[f"n{n}" if n == 150_000 else None for n in rows["id"]])[["note"]]
+            return pd.DataFrame({"note": [f"n{n}" if n == 150_000 else None for n in rows.id]})
     """
     records = numbered(1, 150_000, pad="x" * 20)
     apply(headrace, source, records, to="out.parquet", rowwise=True).expect(DONE)
@@ -224,7 +240,8 @@ def test_later_failure_of_a_row_with_an_untouched_column(headrace):
 @pytest.mark.parametrize(
     "source",
     [
-        "class J:\n def transform(self, inputs): return inputs['src'].join(inputs['names'], 'id', join_type='inner')",
+        "class J:\n def transform(self, tables):"
+        " return tables['src'].join(tables['names'], 'id', join_type='inner')",
         "import polars as pl\n"
         "def f(all: dict[str, pl.LazyFrame]): return all['src'].join(all['names'], on='id')",
         "import pandas as pd\ndef f(rows: pd.DataFrame, c): return rows.merge(c.inputs['names'])",
@@ -265,6 +282,7 @@ NARROWING = {
     "hidden name": ("pl", "return r.with_columns(pl.col('a').name.suffix('_2'))", True),
     "no column": ("pl", "return r.with_columns(x=pl.lit(c.properties.get('p')))", True),
     "condition": ("pl", "return r.with_columns(x=pl.when(a=1).then('b').cast(pl.Int8))", True),
+    "names in a template": ("pl", "return r.with_columns(x=pl.format('{a} {b}'))", False),
     "all": ("pl", "return r.with_columns(x=pl.struct(pl.all()))", False),
     "pattern": ("pl", "return r.with_columns(pl.col('^a.*$') * 2)", False),
     "by type": ("pl", "return r.with_columns(pl.col(pl.Int64) * 2)", False),

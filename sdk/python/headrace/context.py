@@ -80,22 +80,22 @@ class Page:
         self.cursor = cursor
 
 
-class File(os.PathLike[str]):
-    """What a parser is given. `open` and most libraries take it as a path."""
+class File(str):
+    """What a parser is given. It is its own path, so any library can open it."""
 
-    def __init__(self, path: str | os.PathLike[str], name: str = "", input_id: str = "") -> None:
-        self.path = os.fspath(path)
-        """On this machine, for the length of the call."""
-        self.name = name or self.path
-        """The path or URL under which the source found it."""
-        self.input_id = input_id
-        """The same whenever this content is read under this name."""
+    path: str
+    """On this machine, for the length of the call."""
+    name: str
+    """The path or URL under which the source found it."""
+    input_id: str
+    """The same whenever this content is read under this name."""
 
-    def __fspath__(self) -> str:
-        return self.path
-
-    def __str__(self) -> str:
-        return self.path
+    def __new__(cls, path: str | os.PathLike[str], name: str = "", input_id: str = "") -> File:
+        file = super().__new__(cls, os.fspath(path))
+        file.path = os.fspath(path)
+        file.name = name or file.path
+        file.input_id = input_id
+        return file
 
 
 class Counts(NamedTuple):

@@ -66,10 +66,10 @@ class FileSource final : public Source {
     if (options_.Has("format")) format_ = FormatNamed(options_.Text("format"));
   }
 
-  Status UseParser(std::shared_ptr<Parser> parser) override {
+  Status UseParser(const std::shared_ptr<Parser>& parser) override {
     if (format_) return BadUsage("give either `format` or `parse`").At(options_.PlaceOf("format"));
     format_ = Format::kCustom;
-    parser_ = std::move(parser);
+    parser_ = parser;
     return {};
   }
 

@@ -11,7 +11,7 @@
 #include "core/text.h"
 #include "hosts/host.h"
 
-#define HEADRACE_NO_LIBRARY
+#define HEADRACE_C_ONLY
 #include "headrace.h"
 
 namespace headrace {

@@ -218,7 +218,10 @@ class Python final : public Language {
 
   bool EmitText(std::string_view text, bool is_json) {
     if (output_ == nullptr) {
-      if (Types() != job_types_ && !Check(job_->AddTypes(job_types_ = types_))) return false;
+      if (Types() != job_types_) {
+        job_types_ = types_;
+        if (!Check(job_->AddTypes(types_))) return false;
+      }
       return Check(job_->AddMessage(text, is_json));
     }
     output_->Emit(text, is_json);

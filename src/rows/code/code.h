@@ -12,7 +12,8 @@
 namespace headrace {
 
 /// `options` have kRowsStepOptions.
-Result<std::unique_ptr<Step>> NewCodeOnRowsStep(std::shared_ptr<Code> code, const Options& options);
+Result<std::unique_ptr<Step>> NewCodeOnRowsStep(const std::shared_ptr<Code>& code,
+                                                const Options& options);
 
 /// A Learner that widens the rows of the step `owner` to the one schema that holds them all.
 std::unique_ptr<Step> NewSteadySchemaStep(std::string owner);

@@ -193,8 +193,8 @@ class BatchWorker final : public StepWorker {
         HR_ASSIGN(parts_.back(), WithColumns(rows, *parts_.back()));
       }
     }
-    if (made > 0 && count > 1 && !(has_same_rows && made == count))
-      output.are_parents_guessed = true;
+    const bool is_one_for_one = has_same_rows && made == count;
+    if (made > 0 && count > 1 && !is_one_for_one) output.are_parents_guessed = true;
     const size_t before = output.parents.size();
     output.parents.resize(before + made);
     for (uint64_t row = 0; row < made; ++row)
@@ -317,7 +317,7 @@ class CodeOnRowsStep final : public CodeStep {
 
 }  // namespace
 
-Result<std::unique_ptr<Step>> NewCodeOnRowsStep(std::shared_ptr<Code> code,
+Result<std::unique_ptr<Step>> NewCodeOnRowsStep(const std::shared_ptr<Code>& code,
                                                 const Options& options) {
   HR_ASSIGN(auto inputs, OpenSideInputs(options));
   return std::make_unique<CodeOnRowsStep>(code, options, std::move(inputs));

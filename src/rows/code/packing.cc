@@ -46,6 +46,18 @@ Result<BatchPtr> Import(const Json& schema, const File& parcel, const Section& s
   return batch;
 }
 
+/// As plain integers, they would be in a unit that the library chose and nothing records.
+Result<ArrayPtr> InSeconds(const arrow::DurationArray& durations) {
+  const auto unit = static_cast<const arrow::DurationType&>(*durations.type()).unit();
+  arrow::DoubleBuilder seconds;
+  for (const std::optional<int64_t> ticks : durations) {
+    HR_TRY(FromArrow(ticks ? seconds.Append(static_cast<double>(*ticks) /
+                                            static_cast<double>(TicksPerSecond(unit)))
+                           : seconds.AppendNull()));
+  }
+  return FromArrow(seconds.Finish());
+}
+
 Result<BatchPtr> Unpack(const Json& schema, const File& parcel, const Section& frame,
                         const arrow::RecordBatch* input) {
   HR_ASSIGN(const BatchPtr made, Import(schema, parcel, frame));
@@ -59,6 +71,11 @@ Result<BatchPtr> Unpack(const Json& schema, const File& parcel, const Section& f
       return Failed("they name a column that was not given");
     fields.insert(fields.begin() + at, arrow::field(kept.at("name"), input->column(from)->type()));
     columns.insert(columns.begin() + at, input->column(from));
+  }
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i]->type_id() != arrow::Type::DURATION) continue;
+    HR_ASSIGN(columns[i], InSeconds(static_cast<const arrow::DurationArray&>(*columns[i])));
+    fields[i] = fields[i]->WithType(arrow::float64());
   }
   const BatchPtr whole = arrow::RecordBatch::Make(arrow::schema(std::move(fields)),
                                                   made->num_rows(), std::move(columns));

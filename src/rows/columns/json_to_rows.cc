@@ -23,7 +23,8 @@ TypePtr WithTypes(const TypePtr& hint, const Json& types) {
   if (types.is_string()) {
     // Code that does sums on a decimal column keeps its scale.
     const Result<TypePtr> type = ParseType(types.get<std::string>());
-    return type.ok() && !(hint && hint->id() == arrow::Type::DECIMAL128) ? *type : hint;
+    const bool is_decimal = hint && hint->id() == arrow::Type::DECIMAL128;
+    return type.ok() && !is_decimal ? *type : hint;
   }
   if (types.is_array() && !types.empty()) {
     const arrow::FieldVector item = inner(arrow::Type::LIST);

@@ -34,9 +34,10 @@ class UnprovedError(Exception):
 def definition_of(function: FunctionType, source: str | None) -> Definition | None:
     code = function.__code__
     for node in ast.walk(ast.parse(source or "")):
-        if isinstance(node, Definition) and node.name == code.co_name:
-            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
-                return node
+        if not isinstance(node, Definition) or node.name != code.co_name:
+            continue
+        if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+            return node
     return None
 
 

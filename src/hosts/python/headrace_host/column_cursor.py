@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from hashlib import blake2b
+from operator import itemgetter
 from typing import Any
 
 from headrace_host import _native, frames
@@ -31,14 +32,14 @@ def parse_look_back(text: str) -> LookBack:
 
 
 def typed(value: Any) -> Any:
-    """The number or time that text spells, or else the value itself."""
+    """The number or time that text spells. Other text has no order that we could trust."""
     if not isinstance(value, str):
         return value
     if NUMBER.fullmatch(value):
         return Decimal(value)
     if ISO_DATE.fullmatch(value):
         return date.fromisoformat(value)
-    return datetime.fromisoformat(value.replace("Z", "+00:00")) if ISO_DATE.match(value) else value
+    return datetime.fromisoformat(value.replace("Z", "+00:00"))
 
 
 def order_of(value: Any) -> Any:
@@ -47,6 +48,26 @@ def order_of(value: Any) -> Any:
         return value
     moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
     return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+
+
+def comparable(value: Any) -> Any:
+    """The same for a row whatever its neighbours, which in a frame decide its types and fields."""
+    if isinstance(value, dict):
+        members = ((str(key), comparable(item)) for key, item in value.items())
+        return {key: item for key, item in sorted(members, key=itemgetter(0)) if item is not None}
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else None if value != value else repr(value)
+    return [comparable(item) for item in value] if isinstance(value, list) else value
+
+
+def earlier_text(text: str, amount: timedelta) -> str:
+    """Keeps the fraction and the zone as they are spelt, and so goes back by whole units."""
+    found = re.match(r"\d{4}-\d\d-\d\d(.\d\d:\d\d(:\d\d)?)?", text)
+    if found is None:
+        raise Refusal(f"`look_back` needs times such as 2027-01-02T03:04:05, not {text!r}")
+    unit = timedelta(seconds=1 if found[2] else 60 if found[1] else 86400)
+    earlier = datetime.fromisoformat(found[0]) + -amount // unit * unit
+    return earlier.isoformat(text[10:11] or "T")[: found.end()] + text[found.end() :]
 
 
 class ColumnCursor:
@@ -102,9 +123,10 @@ class ColumnCursor:
                 self._largest, self._largest_order = value, order
         except (TypeError, ValueError):
             raise Refusal(
-                f"`{self.column}` holds {value!r}, which has no place in its order"
+                f"`{self.column}` holds {value!r}, which has no place in its order",
+                "a `cursor_column` has numbers or ISO 8601 times; convert it, or yield Pages",
             ) from None
-        text = _native.dumps(dict(sorted(record.items(), key=lambda item: str(item[0]))))
+        text = _native.dumps(comparable(record))
         fingerprint = blake2b(text.encode(), digest_size=10).hexdigest()
         self._pulled[fingerprint] += 1
         self._values[fingerprint] = value
@@ -130,15 +152,15 @@ class ColumnCursor:
         """In the type and spelling that the code itself uses."""
         value, amount = typed(largest), self.look_back
         if isinstance(value, date) and isinstance(amount, timedelta):
-            if not isinstance(value, datetime):
-                amount = timedelta(days=-(-amount // timedelta(days=1)))
-            earlier = value - amount
-            if not isinstance(largest, str):
-                return earlier
-            text = earlier.isoformat().replace("T", largest[10:11])
-            return text.replace("+00:00", "Z") if largest.endswith("Z") else text
+            if isinstance(largest, str):
+                return earlier_text(largest, amount)
+            day = timedelta(days=1)
+            return value + (-amount if isinstance(value, datetime) else -amount // day * day)
         if isinstance(value, (int, float, Decimal)) and isinstance(amount, Decimal):
-            return type(largest)(Decimal(str(value)) - amount)
+            earlier = Decimal(str(value)) - amount
+            if isinstance(largest, str) and largest.startswith("0"):
+                return str(max(earlier, Decimal(0))).zfill(len(largest))
+            return type(largest)(earlier)
         raise Refusal(
             f"`look_back` cannot be taken from {largest!r}, a value of `{self.column}`",
             "give a time such as 10m for a column of times, and a number for one of numbers",

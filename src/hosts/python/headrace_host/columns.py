@@ -11,7 +11,7 @@ from headrace_host.analysis import Body, Definition, UnprovedError, rebound_by
 
 # The functions of Polars that select no column but those that their arguments name.
 PLAIN_FUNCTIONS = {
-    *("when", "coalesce", "concat_str", "format", "struct", "date", "datetime", "duration"),
+    *("when", "coalesce", "concat_str", "struct", "date", "datetime", "duration"),
     *(f"{name}_horizontal" for name in ("sum", "min", "max", "mean", "all", "any")),
 }
 

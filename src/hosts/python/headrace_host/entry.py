@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import FunctionType, MethodType
@@ -12,9 +11,10 @@ from headrace import Context
 
 from headrace_host.errors import Refusal, place_of
 from headrace_host.loading import USUAL_NAMES
+from headrace_host.values import settled
 
 CONTEXT_NAMES = ("context", "ctx")
-VARIADIC, COROUTINE, ASYNC_GENERATOR = 0x04, 0x80, 0x200
+VARIADIC = 0x04
 FRAME_NAMES = {
     "pyarrow": {"Table": "pyarrow", "RecordBatch": "batch"},
     "polars": {"DataFrame": "polars", "LazyFrame": "lazy"},
@@ -37,8 +37,6 @@ class Entry:
         self.optional = len(self.function.__defaults__ or ())
         self.is_wrapped = self.function is not getattr(found, "__func__", found)
         self.call: Callable[..., Any] = found
-        if code.co_flags & (COROUTINE | ASYNC_GENERATOR):
-            self.call = synchronous(found)
 
     @property
     def takes_context(self) -> bool:
@@ -64,7 +62,8 @@ class Entry:
         frames = [kind for kind in inner if kind not in ("", "text", "bytes", "dict", "unknown")]
         if outer == "dict" and frames:
             return frames[0], True
-        if outer in ("", "dict") and name == "inputs":
+        is_bare_method = outer == "" and self.instance is not None
+        if is_bare_method or (outer in ("", "dict") and name == "inputs"):
             return "pyarrow", True
         if outer == "unknown":
             raise Refusal(
@@ -124,7 +123,7 @@ def method_of(instance: Any, stage: str, context: Context) -> Any:
     for name in ("initialise", "initialize"):
         if initialise := getattr(instance, name, None):
             function, skipped = innermost(initialise)
-            initialise(*[context][: function.__code__.co_argcount - skipped])
+            settled(initialise(*[context][: function.__code__.co_argcount - skipped]))
             break
     for name in (*USUAL_NAMES[stage], "__call__"):
         if hasattr(type(instance), name) and (name != "__call__" or callable(instance)):
@@ -145,22 +144,3 @@ def innermost(callee: Any) -> tuple[FunctionType, int]:
     if isinstance(type(callee).__call__, FunctionType):
         return innermost(callee.__call__)
     raise Refusal(f"{callee!r} is not written in Python", "call it from a function of your own")
-
-
-def synchronous(function: Callable[..., Any]) -> Callable[..., Any]:
-    """One loop serves every call, so that the code can keep its connections."""
-    loop = __import__("asyncio").new_event_loop()
-    sys.modules["asyncio"].set_event_loop(loop)
-
-    def drain(outputs: Any) -> Iterator[Any]:
-        try:
-            while True:
-                yield loop.run_until_complete(anext(outputs))
-        except StopAsyncIteration:
-            return
-
-    def call(*arguments: Any) -> Any:
-        result = function(*arguments)
-        return drain(result) if hasattr(result, "__anext__") else loop.run_until_complete(result)
-
-    return call

@@ -14,6 +14,8 @@ OWN_PACKAGES = tuple(os.path.join(OWN_FOLDER, name, "") for name in ("headrace",
 LONGEST_MESSAGE = 4000
 MOST_FRAMES = 40
 
+secrets: list[str] = []
+
 
 class Refusal(Exception):  # noqa: N818
     """A message of ours, which is shown as it is."""
@@ -74,7 +76,13 @@ def summary(error: BaseException) -> str:
         text = "(it cannot be shown)"
     if not isinstance(error, Refusal):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    return text[:LONGEST_MESSAGE].encode(errors="backslashreplace").decode()
+    if len(text) > LONGEST_MESSAGE:
+        # The engine hides secrets, but could not know the start of one.
+        text = text[:LONGEST_MESSAGE]
+        for secret in secrets:
+            cut = [size for size in range(1, len(secret)) if text.endswith(secret[:size])]
+            text = text[: len(text) - max(cut, default=0)]
+    return text.encode(errors="backslashreplace").decode()
 
 
 def user_frames(error: BaseException) -> list[TracebackType]:
@@ -88,7 +96,7 @@ def user_frames(error: BaseException) -> list[TracebackType]:
 
 
 def position(frame: TracebackType) -> tuple[int, int]:
-    positions = getattr(frame.tb_frame.f_code, "co_positions", list)()
+    positions: Any = getattr(frame.tb_frame.f_code, "co_positions", list)()
     _, _, column, _ = next(islice(positions, frame.tb_lasti // 2, None), (None,) * 4)
     return frame.tb_lineno, 0 if column is None else column + 1
 

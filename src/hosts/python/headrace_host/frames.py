@@ -67,8 +67,8 @@ def read(name: str, kind: str) -> Any:
     if kind == "batch":
         import pyarrow
 
-        columns = [column.combine_chunks() for column in table.columns]
-        return pyarrow.RecordBatch.from_arrays(columns, schema=table.schema)
+        arrays = [column.combine_chunks() for column in table.columns]
+        return pyarrow.RecordBatch.from_arrays(arrays, schema=table.schema)
     return table
 
 
@@ -106,15 +106,26 @@ class Inputs(Mapping[str, Any]):
 
 
 def flat_pandas(frame: Any) -> Any:
-    """With text for names, and with a named index, such as `groupby` leaves, as columns."""
+    """With text for names, and with an index that is more than row numbers as columns."""
     if is_a(frame, "pandas", "Series"):
         frame = frame.to_frame()
     if not all(type(label) is str for label in frame.columns):
         labels = [label if isinstance(label, tuple) else (label,) for label in frame.columns]
         names = ["_".join(str(part) for part in label if part != "") for label in labels]
         frame = frame.set_axis(names, axis="columns")
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(level=named) if named else frame
+    for level in reversed(range(frame.index.nlevels)):
+        name, values = frame.index.names[level], frame.index.get_level_values(level)
+        if name is None and values.dtype.kind in "iu":
+            continue
+        name = "index" if name is None else str(name)
+        if name not in frame.columns or list(frame[name]) != list(values):
+            frame = frame.copy(deep=False)
+            frame.insert(0, f"{name}_index" if name in frame.columns else name, values)
+    for name, kind in frame.dtypes.items():
+        # Arrow would give a count of periods since 1970.
+        if is_a(kind, "pandas", "PeriodDtype"):
+            frame = frame.assign(**{name: frame[name].astype("string")})
+    return frame
 
 
 def exportable(frame: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -13,30 +14,46 @@ from headrace_host import _native, stages
 from headrace_host.column_cursor import ColumnCursor, parse_look_back
 from headrace_host.entry import CONTEXT_NAMES, Entry
 from headrace_host.errors import Refusal
-from headrace_host.values import is_a
+from headrace_host.values import is_a, settled
 
 LARGEST_CURSOR = 64 << 20
-# A cursor comes back with these types, which JSON lacks. A datetime is a date too, so it is first.
-TAGGED: dict[str, tuple[type, Any]] = {
-    "$datetime": (datetime, datetime.fromisoformat),
-    "$date": (date, date.fromisoformat),
-    "$decimal": (Decimal, Decimal),
+UNTAGGED: dict[str, Callable[[Any], object]] = {
+    "$datetime": datetime.fromisoformat,
+    "$date": date.fromisoformat,
+    "$decimal": Decimal,
+    "$tuple": tuple,
+    "$set": set,
+    "$dict": dict,
 }
 
 
-def encode(kind: str, cursor: object) -> str:
-    def tag(value: Any) -> object:
-        for name, (type_, _) in TAGGED.items():
-            if isinstance(value, type_):
-                return {name: str(value)}
-        if is_a(value, "numpy", "number"):
-            return value.item()
-        raise Refusal(
-            f"a cursor cannot hold a value of type {type(value).__name__}",
-            "use text, numbers, dates and times, and lists and dicts of those",
-        )
+def tagged(value: Any) -> object:
+    """JSON from which the value comes back with its types."""
+    if is_a(value, "numpy", "generic"):
+        value = value.item()
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, list):
+        return [tagged(item) for item in value]
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: tagged(item) for key, item in value.items()}
+        return {"$dict": [[tagged(key), tagged(item)] for key, item in value.items()]}
+    if isinstance(value, (tuple, set)):
+        return {"$tuple" if isinstance(value, tuple) else "$set": [tagged(item) for item in value]}
+    for name, kind in (("$datetime", datetime), ("$date", date), ("$decimal", Decimal)):
+        if isinstance(value, kind):
+            return {name: str(value)}
+    raise Refusal(
+        f"a cursor cannot hold a value of type {type(value).__name__}",
+        "use text, numbers, dates and times, and lists, tuples, sets and dicts of those",
+    )
 
-    text = json.dumps({kind: cursor}, default=tag, separators=(",", ":"))
+
+def encode(kind: str, cursor: object) -> str:
+    if cursor is None:
+        return ""
+    text = json.dumps({kind: tagged(cursor)}, separators=(",", ":"))
     if len(text) > LARGEST_CURSOR:
         raise Refusal(
             "the cursor is over the limit of 64 MiB",
@@ -48,10 +65,10 @@ def encode(kind: str, cursor: object) -> str:
 def decode(kind: str, text: str) -> Any:
     def untag(members: dict[str, Any]) -> object:
         name = next(iter(members), "")
-        return TAGGED[name][1](members[name]) if name in TAGGED and len(members) == 1 else members
+        return UNTAGGED[name](members[name]) if name in UNTAGGED else members
 
     stored = json.loads(text or "{}", object_hook=untag)
-    if kind not in stored and any(value is not None for value in stored.values()):
+    if stored and kind not in stored:
         raise Refusal(
             "the stored cursor is of another kind, since `cursor_column` has changed",
             "change it back, or start afresh with --reset",
@@ -100,4 +117,5 @@ class Ingest:
             result = self.entry.call()
         else:
             result = stages.call(self.entry, cursor, self.context)
+        result = settled(result)
         return [result] if isinstance(result, Page) else stages.outputs_of(result)

@@ -11,13 +11,13 @@ from headrace import Commit, Context, Counts, File
 from headrace_host import _native, frames
 from headrace_host.entry import Entry
 from headrace_host.errors import Refusal
-from headrace_host.values import as_dict, is_a, is_frame
+from headrace_host.values import as_dict, is_a, is_frame, settled
 
 Request = dict[str, Any]
 
 
 def call(entry: Entry, argument: object, context: Context) -> Any:
-    return entry.call(argument, context) if entry.takes_context else entry.call(argument)
+    return settled(entry.call(argument, context) if entry.takes_context else entry.call(argument))
 
 
 class Transform:
@@ -37,6 +37,11 @@ class Transform:
         try:
             argument = dict(inputs) if self.takes_inputs else inputs[frames.MAIN_INPUT]
             result = call(self.entry, argument, self.context)
+            if result is None and request["spools"]:
+                raise Refusal(
+                    "the function returned nothing, which would drop all the rows",
+                    "is a `return` missing? To drop them, return an empty frame",
+                )
             if is_frame(result) or not isinstance(result, (Iterator, list, tuple, type(None))):
                 # Polars has its own form of text, so its columns are compared with its own.
                 given = main if self.kind in ("polars", "lazy") else frames.Input(frames.MAIN_INPUT)
@@ -55,10 +60,15 @@ def outputs_of(result: Any) -> Iterator[Any]:
         yield result
         return
     for item in result:
-        if type(item) is list:
-            yield from item
-        else:
+        if type(item) is not list:
             yield item
+        elif any(isinstance(part, str) and not part.startswith("{") for part in item):
+            raise Refusal(
+                "the function gave a list of values, which have no names",
+                "give a dict for each row, as csv.DictReader does",
+            )
+        else:
+            yield from item
 
 
 def emit(output: Any) -> None:
@@ -117,7 +127,9 @@ class StoredRows:
 
         records = list(self.records())
         names = dict.fromkeys(name for record in records for name in record)
-        return pyarrow.table({name: [record.get(name) for record in records] for name in names})
+        return pyarrow.table(
+            {name: column_of([each.get(name) for each in records]) for name in names}
+        )
 
     def records(self) -> Iterator[dict[str, Any]]:
         if self._are_columns():
@@ -128,6 +140,17 @@ class StoredRows:
         while found := _native.read_texts(offset):
             texts, offset = found
             yield from map(as_record, texts)
+
+
+def column_of(values: list[Any]) -> Any:
+    """Values that share no type are text."""
+    import pyarrow
+
+    try:
+        return pyarrow.array(values)
+    except (TypeError, ValueError, OverflowError):
+        texts = [v if v is None or isinstance(v, str) else _native.dumps(v) for v in values]
+        return pyarrow.array(texts, pyarrow.string())
 
 
 def as_record(text: str) -> dict[str, Any]:
@@ -149,7 +172,7 @@ def after(entry: Entry, context: Context, request: Request) -> None:
         read_rows=rows.table,
         read_records=rows.records,
     )
-    result = call(entry, commit, context) if entry.parameters else entry.call()
+    result = call(entry, commit, context) if entry.parameters else settled(entry.call())
     # A generator has not run until it is read.
     for _ in result if isinstance(result, Iterator) else ():
         pass

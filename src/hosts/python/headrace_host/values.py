@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import cache
 from typing import Any
 
 from headrace_host.errors import Refusal
@@ -80,6 +81,8 @@ def plain_key(key: Any) -> str:
 
 def plain_output(value: Any, may_be_several: bool) -> object:
     """Text, a dict or, if it may be, an iterator of outputs."""
+    if (result := settled(value)) is not value:
+        return result
     if isinstance(value, str):
         return "".join(value)
     if isinstance(value, (bytes, bytearray)):
@@ -105,3 +108,28 @@ def is_frame(value: object) -> bool:
         or is_a(value, "polars", "LazyFrame")
         or is_a(value, "pandas", "DataFrame")
     )
+
+
+@cache
+def event_loop() -> Any:
+    """One serves every call, so that the code can keep its connections."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop
+
+
+def settled(result: Any) -> Any:
+    """What an `async` function has returned, or an iterator over what it yields."""
+    if hasattr(type(result), "__await__"):
+        return settled(event_loop().run_until_complete(result))
+    return drained(result) if hasattr(type(result), "__anext__") else result
+
+
+def drained(outputs: Any) -> Iterator[Any]:
+    try:
+        while True:
+            yield event_loop().run_until_complete(anext(outputs))
+    except StopAsyncIteration:
+        return
