@@ -1,5 +1,6 @@
 """ES modules and TypeScript: their imports, how they are called, and where their errors point."""
 
+import hmac
 import json
 import os
 import re
@@ -43,6 +44,28 @@ def run(headrace, files, records, *arguments, export="", **options):
 
 def check(headrace, files):
     return headrace("check", write(headrace, files)).expect(DONE).stdout
+
+
+SIGNER = r"""import { createHmac } from "node:crypto";
+export default (r, { secrets, properties, log }) => {
+  log(secrets);
+  if (r.id == 2) throw new Error(`${secrets.key} ${JSON.stringify(secrets)}`);
+  r.mac = createHmac("sha256", secrets.key).update("a").digest("hex");
+  r.seen = [Object.isFrozen(secrets), Object.keys(properties)];
+  return r;
+};"""
+
+
+@BOTH_PATHS
+def test_a_secret_reaches_the_code_and_no_message(headrace, fast_path):
+    key = 'CANARY"\\é\nCANARY'
+    headrace.write("f.mjs", SIGNER)
+    headrace.write("in.jsonl", jsonl(numbered(1, 2)))
+    flags = ["--step", "f.mjs", *set_step(fast_path=fast_path, **{"secrets.key": "${KEY}"})]
+    result = headrace.run("in.jsonl", "-", *flags, env={"KEY": key}).expect(DEAD_LETTERS, "***")
+    mac = hmac.new(key.encode(), b"a", "sha256").hexdigest()
+    assert result.records == [{"id": 1, "mac": mac, "seen": [True, []]}]
+    assert "CANARY" not in result.stderr + headrace("dead-letters", "list", "--json").stdout
 
 
 LAYOUTS = {
