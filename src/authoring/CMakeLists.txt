@@ -1,10 +1,10 @@
 headrace_target(LIBRARY authoring
   SOURCES cases/case_editor.cc cases/case_file.cc cases/case_runner.cc cases/test_report.cc
-          cases/test_suite.cc cases/yaml_records.cc columns.cc comparison.cc comparison_report.cc
-          display.cc inspection.cc json_text.cc profile.cc project_files.cc record_diff.cc
-          shell/script_console.cc shell/shell.cc shell/terminal.cc stub_sources.cc trial.cc
-          scaffold.cc warm_step.cc
-  USES pipeline storage)
+          cases/test_suite.cc cases/yaml_braces.cc cases/yaml_records.cc columns.cc comparison.cc
+          comparison_report.cc display.cc inspection.cc json_text.cc profile.cc project_files.cc
+          record_diff.cc record_pairing.cc scaffold.cc shell/script_console.cc shell/shell.cc
+          shell/terminal.cc stub_sources.cc timeout_limit.cc trial.cc warm_step.cc
+  USES pipeline steps storage)
 
 add_library(headrace-terminal MODULE shell/line_editor.cc)
 target_include_directories(headrace-terminal PRIVATE ${PROJECT_SOURCE_DIR}/src)

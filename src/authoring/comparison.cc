@@ -6,6 +6,7 @@
 
 #include "authoring/display.h"
 #include "authoring/record_diff.h"
+#include "authoring/record_pairing.h"
 #include "authoring/stub_sources.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -29,6 +30,12 @@ std::vector<Key> KeysOf(const Trial& trial) {
   for (const Outcome& outcome : trial.records)
     keys.emplace_back(splits[outcome.batch->split], outcome.origin.record);
   return keys;
+}
+
+std::vector<std::string_view> TextsOf(std::span<const Outcome::Output> outputs) {
+  std::vector<std::string_view> texts;
+  for (const Outcome::Output& output : outputs) texts.push_back(output.text);
+  return texts;
 }
 
 class Comparer {
@@ -74,6 +81,9 @@ class Comparer {
         Note(result_.newly_delivered, [&] { return Example{"the result", "", Excerpt(news[i])}; });
       }
     }
+    // An aggregate keeps its rows when records go missing from it, and only its values change.
+    if (result_.changed > 0 && result_.newly_dropped.records == 0 && !after.derived.empty())
+      result_.newly_dropped = std::move(no_longer_pooled_);
     const auto failed = [](const Outcome& outcome) { return !outcome.errors.empty(); };
     auto excused = std::ranges::count_if(before.derived, failed);
     for (const Outcome& fresh : after.derived) {
@@ -93,9 +103,11 @@ class Comparer {
       return;
     }
     if (!fresh.errors.empty()) ++result_.still_failing;
+    const auto as_input = [&] { return Example{old.Where(), Excerpt(old.Input())}; };
+    if (old.was_pooled && fresh.was_dropped()) Note(no_longer_pooled_, as_input);
     if (!compares_outputs || (old.outputs.empty() && fresh.outputs.empty())) return;
     if (fresh.outputs.empty()) {
-      Note(result_.newly_dropped, [&] { return Example{old.Where(), Excerpt(old.Input())}; });
+      Note(result_.newly_dropped, as_input);
     } else if (old.outputs.empty()) {
       Note(result_.newly_delivered,
            [&] { return Example{fresh.Where(), "", Excerpt(fresh.outputs.front().text)}; });
@@ -112,13 +124,19 @@ class Comparer {
       const auto add = [&](std::vector<FieldChange> changes) {
         std::ranges::move(InSink(sink, std::move(changes)), std::back_inserter(all));
       };
-      if (olds.size() != news.size()) {
-        add({{Kind::kChanged, "", "(number of outputs)", std::to_string(olds.size()),
-              std::to_string(news.size())}});
+      if (olds.size() == news.size()) {
+        for (ptrdiff_t i = 0; i < std::ssize(olds); ++i)
+          add(DiffRecords(olds[i].text, news[i].text, options_.ignored));
         continue;
       }
-      for (ptrdiff_t i = 0; i < std::ssize(olds); ++i)
-        add(DiffRecords(olds[i].text, news[i].text, options_.ignored));
+      add({{Kind::kChanged, "", "(number of outputs)", std::to_string(olds.size()),
+            std::to_string(news.size())}});
+      const std::vector<size_t> partners =
+          PairRecords(TextsOf(olds), TextsOf(news), options_.ignored);
+      for (ptrdiff_t i = 0; i < std::ssize(olds); ++i) {
+        if (partners[i] == kNoPartner) continue;
+        add(DiffRecords(olds[i].text, std::span(news)[partners[i]].text, options_.ignored));
+      }
     }
     return all;
   }
@@ -163,6 +181,7 @@ class Comparer {
   const ComparisonOptions& options_;
   std::vector<std::string> sinks_;
   Comparison& result_;
+  Comparison::Group no_longer_pooled_;
 };
 
 bool AreSame(const Setting& one, const Setting& other) {
@@ -215,6 +234,12 @@ std::set<size_t> ProbeSinks(const Pipeline& pipeline) {
   return probed;
 }
 
+bool FailsOnAll(const Trial& trial) {
+  return !trial.records.empty() && std::ranges::all_of(trial.records, [](const Outcome& outcome) {
+    return !outcome.errors.empty() && outcome.outputs.empty() && !outcome.was_pooled;
+  });
+}
+
 Result<Trial> TryVersion(std::string_view which, Pipeline& pipeline, TrialOptions options) {
   Result<Trial> trial = Try(pipeline, std::move(options));
   if (trial.ok()) return trial;
@@ -240,6 +265,8 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
                     fresh.sinks.size())
         .Hint("sinks are compared in the order that they are listed");
   }
+  for (Pipeline* pipeline : {&old, &fresh})
+    LimitTimeouts(*pipeline, options.max_timeouts, "; --max-timeouts lets more through");
   HR_ASSIGN(const Trial before,
             TryVersion("old", old, {nullptr, options.max_records, ProbeSinks(old)}));
   if (before.records.empty()) return Failed("the source has no records to compare");
@@ -263,6 +290,10 @@ Result<Comparison> Compare(const Recipe& old_recipe, const Recipe& new_recipe,
     }
   }
   HR_ASSIGN(const Trial after, TryVersion("new", fresh, std::move(again)));
+  if (FailsOnAll(before) && FailsOnAll(after)) {
+    return Failed("both versions fail on every record, so nothing was compared. The first:\n{}",
+                  Diagnose(after.records.front().errors.front()));
+  }
 
   Comparison result{.reached_limit = before.records.size() >= options.max_records,
                     .old_time = before.profile.TimeInSteps(),

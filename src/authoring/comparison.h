@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "authoring/columns.h"
+#include "authoring/timeout_limit.h"
 #include "authoring/trial.h"
 #include "core/json.h"
 
@@ -55,6 +56,7 @@ struct ComparisonOptions {
   uint64_t max_records = 100'000;
   std::vector<std::string> ignored{};
   size_t examples = 3;
+  uint64_t max_timeouts = kDefaultMaxTimeouts;
 };
 
 /// Touches no sink and no state, and runs no hook. A source that the two share is read once.

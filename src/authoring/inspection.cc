@@ -6,6 +6,7 @@
 
 #include "authoring/columns.h"
 #include "authoring/display.h"
+#include "authoring/timeout_limit.h"
 #include "authoring/trial.h"
 #include "core/text.h"
 #include "pipeline/build.h"
@@ -131,6 +132,7 @@ Result<std::set<size_t>> ProbeSinks(const Pipeline& pipeline, bool connects, std
 }
 
 Result<Trial> TrySample(Pipeline& pipeline, const std::set<size_t>& probed_sinks) {
+  LimitTimeouts(pipeline, kDefaultMaxTimeouts);
   Result<Trial> trial = Try(pipeline, {nullptr, kSampleRecords, probed_sinks, /*may_repeat=*/true});
   if (trial.ok() || trial.error().kind != Error::Kind::kUsage) return trial;
   return Try(pipeline, {nullptr, kLargeSampleRecords, probed_sinks});

@@ -1,9 +1,10 @@
 #include "authoring/json_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
-#include <tuple>
 
 #include "formats/json_scanner.h"
 #include "formats/utf8.h"
@@ -32,26 +33,6 @@ size_t EndOfValue(std::string_view json, size_t at) {
     if (depth < 0 || (depth == 0 && c == ',')) return at;
     ++at;
   }
-}
-
-/// A number's sign, its digits with no zero at either end, and the power of ten of the last.
-std::optional<std::tuple<bool, std::string, int64_t>> Normalise(std::string_view number) {
-  const size_t e = std::min(number.find_first_of("eE"), number.size());
-  int32_t exponent = 0;
-  if (e < number.size()) {
-    const std::string_view text = number.substr(e + (number[e + 1] == '+' ? 2 : 1));
-    if (std::from_chars(text.begin(), text.end(), exponent).ec != std::errc()) return std::nullopt;
-  }
-  std::string digits(number.substr(0, e));
-  int64_t power = exponent;
-  if (const size_t point = digits.find('.'); point != std::string::npos) {
-    digits.erase(point, 1);
-    power -= static_cast<int64_t>(digits.size() - point);
-  }
-  digits.erase(0, digits.find_first_not_of("-0"));
-  if (digits.empty()) return {{false, "", 0}};
-  for (; digits.back() == '0'; ++power) digits.pop_back();
-  return {{number.front() == '-', digits, power}};
 }
 
 }  // namespace
@@ -97,9 +78,24 @@ std::string_view JsonTypeOf(std::string_view json) {
   }
 }
 
-bool AreSameNumber(std::string_view first, std::string_view second) {
-  const auto normal = Normalise(first);
-  return first == second || (normal && normal == Normalise(second));
+std::string NormalNumber(std::string_view number) {
+  const size_t e = std::min(number.find_first_of("eE"), number.size());
+  int32_t exponent = 0;
+  if (e < number.size()) {
+    const std::string_view text = number.substr(e + (number[e + 1] == '+' ? 2 : 1));
+    if (std::from_chars(text.begin(), text.end(), exponent).ec != std::errc())
+      return std::string(number);
+  }
+  std::string digits(number.substr(0, e));
+  int64_t power = exponent;
+  if (const size_t point = digits.find('.'); point != std::string::npos) {
+    digits.erase(point, 1);
+    power -= static_cast<int64_t>(digits.size() - point);
+  }
+  digits.erase(0, digits.find_first_not_of("-0"));
+  if (digits.empty()) return "0";
+  for (; digits.back() == '0'; ++power) digits.pop_back();
+  return fmt::format("{}{}e{}", number.front() == '-' ? "-" : "", digits, power);
 }
 
 }  // namespace headrace::authoring

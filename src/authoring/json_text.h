@@ -25,7 +25,7 @@ std::vector<JsonPart> PartsOf(std::string_view json);
 /// "object", "list", "string", "number", "boolean" or "null".
 std::string_view JsonTypeOf(std::string_view json);
 
-/// Whether two JSON numbers have exactly the same value.
-bool AreSameNumber(std::string_view first, std::string_view second);
+/// The same text for all spellings of a JSON number, however long it is.
+std::string NormalNumber(std::string_view number);
 
 }  // namespace headrace::authoring

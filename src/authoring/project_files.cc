@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <deque>
 #include <thread>
 
@@ -30,6 +31,23 @@ std::string StampOf(const fs::path& path) {
 Status WriteFile(const fs::path& path, std::string_view content) {
   HR_ASSIGN(const File file, File::Open(path, O_WRONLY | O_CREAT | O_TRUNC));
   return file.Write(content);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  if (!path_.empty()) fs::remove_all(path_, ignored);
+}
+
+Result<fs::path> ScratchFolder::Write(const std::string& name, std::string_view content) {
+  if (path_.empty()) {
+    std::error_code no_such_folder;
+    const fs::path parent = fs::temp_directory_path(no_such_folder);
+    std::string pattern = (no_such_folder ? "/tmp" : parent) / "headrace-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) return SystemError("create", pattern);
+    path_ = pattern;
+  }
+  HR_TRY(WriteFile(path_ / name, content));
+  return path_ / name;
 }
 
 std::vector<fs::path> ProjectFiles(const fs::path& folder, size_t max_entries) {

@@ -13,6 +13,23 @@ namespace headrace::authoring {
 
 Status WriteFile(const fs::path& path, std::string_view content);
 
+/// Made when it is first needed, and removed with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder() = default;
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  /// Returns the file's path.
+  Result<fs::path> Write(const std::string& name, std::string_view content);
+  /// Empty until a file is written.
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
 /// The files under a folder, nearest first, without hidden ones and installed packages.
 std::vector<fs::path> ProjectFiles(const fs::path& folder, size_t max_entries);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "authoring/json_text.h"
 #include "core/text.h"
@@ -54,7 +53,7 @@ class Differ {
       } else if (type == "list") {
         Lists(before, after, path, field);
         return;
-      } else if (type == "number" && AreSameNumber(before, after)) {
+      } else if (type == "number" && NormalNumber(before) == NormalNumber(after)) {
         return;
       } else {
         kind = Kind::kChanged;
@@ -102,7 +101,7 @@ void AppendIdentity(std::string_view json, const std::string& field,
                     std::span<const std::string> ignored, std::string& identity) {
   const bool is_object = json.front() == '{';
   if (!is_object && json.front() != '[') {
-    identity += json;
+    identity += JsonTypeOf(json) == "number" ? NormalNumber(json) : std::string(json);
     return;
   }
   identity += json.front();
@@ -114,14 +113,6 @@ void AppendIdentity(std::string_view json, const std::string& field,
     identity += ',';
   }
   identity += json.back();
-}
-
-std::string IdentityOf(std::string_view record, std::span<const std::string> ignored) {
-  const std::optional<std::string> json = CanonicalJson(record);
-  if (!json) return std::string(record);
-  std::string identity;
-  AppendIdentity(*json, "", ignored, identity);
-  return identity;
 }
 
 }  // namespace
@@ -145,28 +136,24 @@ std::vector<FieldChange> DiffRecords(std::string_view before, std::string_view a
   return std::move(differ.changes);
 }
 
-std::vector<size_t> PairRecords(std::span<const std::string_view> before,
-                                std::span<const std::string_view> after,
-                                std::span<const std::string> ignored) {
-  std::multimap<std::string, size_t> unpaired;
-  for (size_t i = 0; i < after.size(); ++i) unpaired.emplace(IdentityOf(after[i], ignored), i);
-  std::vector<size_t> partners(before.size(), kNoPartner);
-  std::multimap<std::string_view, size_t> olds;
-  for (size_t i = 0; i < before.size(); ++i) {
-    const auto equal = unpaired.find(IdentityOf(before[i], ignored));
-    if (equal == unpaired.end()) {
-      olds.emplace(before[i], i);
-    } else {
-      partners[i] = unpaired.extract(equal).mapped();
-    }
+std::string IdentityOf(std::string_view record, std::span<const std::string> ignored) {
+  const std::optional<std::string> json = CanonicalJson(record);
+  if (!json) return std::string(record);
+  std::string identity;
+  AppendIdentity(*json, "", ignored, identity);
+  return identity;
+}
+
+std::map<std::string, std::string> IdentitiesOfFields(std::string_view record,
+                                                      std::span<const std::string> ignored) {
+  std::map<std::string, std::string> identities;
+  const std::optional<std::string> json = CanonicalJson(record);
+  if (!json || json->front() != '{') return identities;
+  for (const JsonPart& part : SortedMembers(*json)) {
+    if (const std::string field = JoinKey("", part.key); !IsIgnored(field, ignored))
+      AppendIdentity(part.value, field, ignored, identities[field]);
   }
-  // A query's result usually starts with its key, which sorting thus lines up.
-  std::multimap<std::string_view, size_t> news;
-  for (const auto& [identity, index] : unpaired) news.emplace(after[index], index);
-  auto fresh = news.begin();
-  for (auto old = olds.begin(); old != olds.end() && fresh != news.end(); ++old, ++fresh)
-    partners[old->second] = fresh->second;
-  return partners;
+  return identities;
 }
 
 }  // namespace headrace::authoring

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,11 +34,11 @@ std::string_view NameOf(FieldChange::Kind kind);
 std::vector<FieldChange> DiffRecords(std::string_view before, std::string_view after,
                                      std::span<const std::string> ignored = {});
 
-/// For records whose order means nothing: for each of `before`, the index of its partner in `after`
-/// or kNoPartner. Equal records pair first, and the rest in the order of their text.
-inline constexpr size_t kNoPartner = SIZE_MAX;
-std::vector<size_t> PairRecords(std::span<const std::string_view> before,
-                                std::span<const std::string_view> after,
-                                std::span<const std::string> ignored);
+/// The same text for records that do not differ.
+std::string IdentityOf(std::string_view record, std::span<const std::string> ignored);
+
+/// The same for each field at the top of a record, by its key. Empty if it is no JSON object.
+std::map<std::string, std::string> IdentitiesOfFields(std::string_view record,
+                                                      std::span<const std::string> ignored);
 
 }  // namespace headrace::authoring

@@ -75,6 +75,10 @@ void AddDiffCommand(CLI::App& app, Action& action) {
   AddAllowance(command, "--max-dropped", thresholds.dropped, "Newly dropped records (default: 0)");
   AddAllowance(command, "--max-failing", thresholds.failing, "Newly failing records (default: 0)");
   AddAllowance(command, "--max-changed", thresholds.changed, "Changed records (default: any)");
+  command
+      .add_option("--max-timeouts", options.max_timeouts,
+                  "Records past a step's time limit, beyond which it stops (default: 2)")
+      ->type_name("N");
   command.add_option("--max-slowdown", thresholds.slowdown, "Time as a multiple of the old")
       ->type_name("FACTOR")
       ->check(CLI::PositiveNumber.description(""));

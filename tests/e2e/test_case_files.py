@@ -21,6 +21,11 @@ FILES = {
     "upper.js": "function process(text) { return text.toUpperCase(); }",
     "double.sql": "SELECT id * 2 AS id FROM src",
     "totals.sql": "SELECT k, sum(v::INT) AS total FROM src GROUP BY k",
+    "parse.py": "seen = []\ndef parse(file):\n seen.append(1)\n yield {'n': len(seen)}",
+    "parsed.yaml": """
+source: {type: file, path: in.csv, parse: {type: python, path: parse.py}}
+sink: {type: file, path: "-"}
+""",
     "in.csv": "id;code\n1;007\n2;008\n",
     "pipeline.yaml": """
 source: {type: file, path: "drop/*.csv.gz"}
@@ -60,6 +65,12 @@ PASSING = {
     "a mixture": "input: [{bad: 1}, {twice: 1}, {drop: 1}] | output: [{twice: 1}, {twice: 1}]"
     " | error: [bad 1] | dropped: 1",
     "an anchor": "properties: {team: x} | input: &a {id: 1, team: y} | output: {<<: *a, team: x}",
+    "two anchors": "input: {<<: [{a: 1}, {a: 2, b: 2}], c: , d: ~}"
+    " | output: {a: 1, b: 2, c: null, d: null}",
+    "tags": "input: {a: !!str 1, b: !!int '2'} | output: {a: '1', b: 2}",
+    "long numbers in any order": "ordered: false"
+    " | input: [{a: 100000000000000000000000, b: 2}, {a: 1e23, b: 1}]"
+    " | output: [{b: 1, a: 100000000000000000000000}, {b: 2, a: 1e23}]",
     "an ignored field": "ignore: now | input: {now: 1} | output: {}",
     "any order": "ordered: false | input: [{a: 1}, {a: 2}] | output: [{a: 2}, {a: 1}]",
     "plain text": 'step: upper.js | input: "a\\nb" | output: "A\\nB"',
@@ -128,6 +139,10 @@ MISTAKES = {
     "two inputs": ("input: {} | raw: x", ["one of"]),
     "a repeated key": ("input: {} | input: {}", ["twice"]),
     "no space after a colon": ("input: {id:1}", ["a.test.yaml:3:13", "space"]),
+    "a comma in a number": ("input: {n: 1,000 }", ["`000`", "comma"]),
+    "a comma in text": ("input: {} | output: {say: hello, world}", ["`world`", "comma"]),
+    "a repeated field": ("input: {} | output: {a: 2, a: 1}", ["a.test.yaml:4:20", "`a` twice"]),
+    "an error that any would match": ("input: {bad: 1} | error: ''", ["part of the message"]),
     "an unquoted message": ("input: {} | error: Error: bad", ["a.test.yaml:4:", "quotes"]),
     "a bad count": ("input: {} | dropped: some", ["number"]),
     "an endless alias": ("input: &a {a: *a}", ["too deep"]),
@@ -172,9 +187,11 @@ cases:
   - {step: ../count.py, input: {}, output: {n: 1}}
   - {step: ../double.sql, input: {id: 1.5}, output: {id: 3}}
   - {step: ../double.sql, input: {id: 4503599627370497}, output: {id: 9007199254740994}}
+  - {pipeline: ../parsed.yaml, raw: a, output: {n: 1}}
+  - {pipeline: ../parsed.yaml, raw: b, output: {n: 1}}
 """,
     )
-    headrace("test").expect(DONE, "6 passed")
+    headrace("test").expect(DONE, "8 passed")
 
 
 BEFORE_UPDATE = """# About the file
@@ -234,12 +251,39 @@ def test_update_changes_only_what_was_wrong(headrace, line_end):
     assert headrace.read("a.test.yaml") == AFTER_UPDATE.replace("\n", line_end)
 
 
+IN_BRACES = {
+    "{input: {a: 1}}": '{input: {a: 1}, output: {"a": 1}}',
+    "{ output: [], input: [{}, {}], dropped: 1, }  # }": "{ output: [{}, {}], input: [{}, {}], }  # }",
+    "{name: Zoë's, input: {bad: 'a'', }'}, output: {}}": (
+        "{name: Zoë's, input: {bad: 'a'', }'}, error: 'Error: bad a'', }'}"
+    ),
+    '{"input":{"drop":"\\"}"},"output":[1,2]}': '{"input":{"drop":"\\"}"},dropped: 1}',
+    "{input: &a {drop: a#b}, # one, } | error: [a, | b] | }": (
+        "{input: &a {drop: a#b}, # one, } | dropped: 1 | }"
+    ),
+    "{pipeline: routes.yaml, input: {id: 1}}": (
+        "{pipeline: routes.yaml, input: {id: 1}, sinks: {'all': {\"id\": 1}, 'out/big.jsonl': []}}"
+    ),
+}
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_update_edits_cases_in_braces(headrace, start):
+    write_case(headrace, "\n  - ".join([*IN_BRACES.values(), "input: {} | output: {}"]))
+    expected = headrace.read("a.test.yaml")
+    write_case(headrace, "\n  - ".join([*IN_BRACES, "input: {}"]), top=f"{start}step: udf.js")
+    headrace("test", "--update").expect(DONE, "7 passed")
+    assert headrace.read("a.test.yaml") == expected
+
+
 def test_update_shows_a_field_that_is_never_the_same(headrace):
     write_case(headrace, "input: {now: 1}")
     assert "`ignore`" in headrace("test", "--update").expect(FAILED).stdout
 
 
-@pytest.mark.parametrize("case", ["{input: {}, output: []}", "step: gone.js | input: {}"])
+@pytest.mark.parametrize(
+    "case", ["input: {} | output: &a [] | ignore: *a", "step: gone.js | input: {}"]
+)
 def test_update_leaves_what_it_cannot_mend(headrace, case):
     write_case(headrace, case)
     before = headrace.read("a.test.yaml")

@@ -86,6 +86,13 @@ def test_some_failures_are_a_warning(headrace):
     headrace("run", "pipeline.yaml").expect(DEAD_LETTERS, "    3 |   if (r.id == 2)")
 
 
+def test_an_endless_loop_is_not_waited_for_on_every_record(headrace):
+    headrace.write("in.csv", "id,price\n" + "1,2\n" * 1000)
+    headrace.write("udf.js", udf("for (;;);"))
+    result = headrace("check", "pipeline.yaml", "--set", "steps.0.timeout=200ms")
+    result.expect(FAILED, "udf.js:process ran past its time limit on 3 records", "endless loop")
+
+
 QUOTED = {
     "- {type: mask, kye: CANARY, x: 1}": "- {type: mask, kye: ***, x: ***}",
     "- {x: 'CANARY, CANARY: }', type: sqll}": "- {x: ***, type: sqll}",

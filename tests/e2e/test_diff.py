@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.harness import BAD_USAGE, DONE, FAILED, cases, jsonl, numbered, udf
+from tests.e2e.harness import BAD_USAGE, DONE, FAILED, cases, jsonl, numbered, set_step, udf
 
 RECORDS = numbered(1, 10, user={"name": "Ann", "tags": ["a", "b"]}, big=9007199254740993)
 
@@ -30,6 +30,10 @@ CHANGES = {
     "a rounded number": ("return text.replace('993', '992');", {("big", "changed"): 10}),
     "to text": ("return 'line';", {("(record)", "changed"): 10}),
     "fanned out": ("return [r, r];", {("(number of outputs)", "changed"): 10}),
+    "fanned out and changed": (
+        "r.big = 1; return [{other: 1}, r];",
+        {("(number of outputs)", "changed"): 10, ("big", "changed"): 10},
+    ),
 }
 
 
@@ -106,6 +110,7 @@ def test_a_pipe_is_read_once_for_both(headrace):
 
 def test_nothing_to_compare_is_no_success(headrace):
     diff(headrace, "", source="-").expect(FAILED, "no records")
+    diff(headrace, "throw 'now';", old="throw 1;").expect(FAILED, "nothing was compared", "now")
     headrace("diff", "old.js", "new.js").expect(BAD_USAGE, "--from")
 
 
@@ -124,6 +129,51 @@ def test_queries_on_all_the_rows_are_compared_in_any_order(headrace):
     headrace.write("new.sql", "SELECT k, max(v) AS total FROM src GROUP BY k ORDER BY k DESC")
     result = headrace("diff", "old.sql", "new.sql", "--from", "in.csv", "--json").expect(DONE)
     assert fields(result) == {("total", "changed"): 1}
+
+
+TOTALS = "SELECT {} FROM src {} GROUP BY ALL"
+RESULTS = {
+    "a group goes": ("k, sum(v) AS t", "k, sum(v) + 1 AS t", "WHERE k > 0", (3, 1, 0)),
+    "one goes and one comes": (
+        "k, sum(v) AS t",
+        "if(k = 0, 9, k) AS k, sum(v) + 1 AS t",
+        "",
+        (3, 1, 1),
+    ),
+    "the key is last": ("sum(v) AS t, k", "1000 - sum(v) AS t, k", "", (4, 0, 0)),
+    "a key of two fields": ("sum(v) AS t, j, k", "-sum(v) AS t, j, k", "WHERE k > 0", (9, 3, 0)),
+    "no key": ("sum(v) AS t", "max(v) AS t", "", (1, 0, 0)),
+}
+
+
+@pytest.mark.parametrize(**cases("old, new, where, counts", RESULTS))
+def test_the_rows_of_a_result_pair_by_their_key(headrace, old, new, where, counts):
+    headrace.write("in.jsonl", jsonl([{"k": v % 4, "j": v % 3, "v": v} for v in range(1, 25)]))
+    headrace.write("old.sql", TOTALS.format(old, ""))
+    headrace.write("new.sql", TOTALS.format(new, where))
+    result = headrace("diff", "old.sql", "new.sql", "--from", "in.jsonl", "--json")
+    summary = result.expect(FAILED if counts[1] else DONE).records[-1]
+    assert (summary["changed"], summary["newly_dropped"], summary["newly_delivered"]) == counts
+    assert fields(result) == {("t", "changed"): counts[0]}
+
+
+@pytest.mark.parametrize(("where", "status"), [("", FAILED), ("WHERE id <> 2", DONE)])
+def test_a_drop_before_an_aggregate_counts_if_it_changes_the_result(headrace, where, status):
+    headrace.write("total.sql", TOTALS.format("sum(id) AS total", where))
+    result = diff(headrace, "if (r.id == 2) return;", "--step", "total.sql").expect(status)
+    assert ("newly dropped: 1 record\n  in.jsonl:2: " in result.stdout) == (status == FAILED)
+
+
+def test_an_endless_loop_stops_it_early(headrace):
+    result = diff(headrace, "for (;;);", *set_step(timeout="200ms"))
+    result.expect(FAILED, "the new version", "time limit on 3 records", "--max-timeouts")
+
+
+@pytest.mark.parametrize(("slow", "flags"), [(2, []), (4, ["--max-timeouts", 4])])
+def test_a_few_time_outs_are_failures_like_any_other(headrace, slow, flags):
+    flags = [*flags, "--to", "out.parquet", *set_step(timeout="200ms")]
+    result = diff(headrace, f"while (r.id <= {slow});", *flags)
+    result.expect(FAILED, f"{slow} records newly failing")
 
 
 def test_two_languages_over_many_batches(headrace):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "authoring/cases/yaml_braces.h"
 #include "authoring/cases/yaml_records.h"
 #include "authoring/project_files.h"
 #include "core/secrets.h"
@@ -12,6 +13,13 @@ namespace headrace::authoring {
 namespace {
 
 using Lines = std::vector<std::string>;
+
+Result<CaseFile> Reparse(const fs::path& path, std::string text, size_t cases) {
+  Result<CaseFile> edited = ParseCaseFile(path, std::move(text));
+  if (edited.ok() && edited->cases.size() == cases) return edited;
+  return Failed("cannot edit {} without breaking it", DisplayPath(path))
+      .Hint("write each case's keys on lines of their own, and keep anchors out of expectations");
+}
 
 class Editor {
  public:
@@ -35,10 +43,7 @@ class Editor {
   }
 
   Result<CaseFile> Finish(size_t cases) const {
-    Result<CaseFile> edited = ParseCaseFile(file_.path, Join(lines_, "\n"));
-    if (edited.ok() && edited->cases.size() == cases) return edited;
-    return Failed("cannot edit {} without breaking it", DisplayPath(file_.path))
-        .Hint("write each case's keys on lines of their own, and keep anchors out of expectations");
+    return Reparse(file_.path, Join(lines_, "\n"), cases);
   }
 
  private:
@@ -64,47 +69,94 @@ Lines Spelt(const std::vector<std::string>& texts, std::string (*spell)(std::str
   return spelt;
 }
 
-Lines LinesOf(const Fate& fate, size_t indent) {
-  Lines lines;
+struct Key {
+  std::string name;
+  Lines values;
+};
+
+/// What a case says of its fate: the keys under `sinks`, and the others.
+struct Statement {
+  std::vector<Key> sinks;
+  std::vector<Key> keys;
+};
+
+Statement StatementOf(const Fate& fate) {
+  Statement statement;
+  auto& [sinks, keys] = statement;
   const bool has_other = !fate.errors.empty() || fate.dropped.value_or(0) > 0;
-  if (!fate.outputs.contains("")) lines.push_back(std::string(indent, ' ') + "sinks:");
   for (const auto& [sink, records] : fate.outputs) {
     if (!sink.empty()) {
-      AddKey(TextToYaml(sink), Spelt(records, RecordToYaml), indent + 2, lines);
+      sinks.push_back({TextToYaml(sink), Spelt(records, RecordToYaml)});
     } else if (!records.empty() || !has_other) {
-      AddKey("output", Spelt(records, RecordToYaml), indent, lines);
+      keys.push_back({"output", Spelt(records, RecordToYaml)});
     }
   }
-  if (!fate.errors.empty()) AddKey("error", Spelt(fate.errors, TextToYaml), indent, lines);
-  if (fate.dropped.value_or(0) > 0)
-    AddKey("dropped", {std::to_string(*fate.dropped)}, indent, lines);
+  if (!fate.errors.empty()) keys.push_back({"error", Spelt(fate.errors, TextToYaml)});
+  if (fate.dropped.value_or(0) > 0) keys.push_back({"dropped", {std::to_string(*fate.dropped)}});
+  return statement;
+}
+
+Lines LinesOf(const Fate& fate, size_t indent) {
+  const auto [sinks, keys] = StatementOf(fate);
+  Lines lines;
+  if (!sinks.empty()) lines.push_back(std::string(indent, ' ') + "sinks:");
+  for (const auto& [name, values] : sinks) AddKey(name, values, indent + 2, lines);
+  for (const auto& [name, values] : keys) AddKey(name, values, indent, lines);
   return lines;
 }
 
-Error InBraces(const TestCase& test) {
-  return BadUsage("a case in braces cannot be edited")
-      .At(test.place)
-      .Hint("write its keys on lines of their own");
+std::string OnOneLine(const std::vector<Key>& keys) {
+  Lines members;
+  for (const auto& [name, values] : keys) {
+    members.push_back(name + ": " +
+                      (values.size() == 1 ? values.front() : "[" + Join(values, ", ") + "]"));
+  }
+  return Join(members, ", ");
+}
+
+void EditInBraces(const TestCase& test, const Fate& fate, std::string& text) {
+  auto [sinks, keys] = StatementOf(fate);
+  if (!sinks.empty()) keys.insert(keys.begin(), {"sinks", {"{" + OnOneLine(sinks) + "}"}});
+  const std::vector<ByteSpan> members = MembersInBraces(text, test.offset);
+  const std::vector<size_t>& old = test.expectation_offsets;
+  if (old.empty() && !members.empty()) text.insert(members.back().end, ", " + OnOneLine(keys));
+  for (size_t i = members.size(); i-- > 0;) {
+    const auto [begin, end] = members[i];
+    if (std::ranges::count(old, begin) == 0) continue;
+    if (begin == old.front()) {
+      text.replace(begin, end - begin, OnOneLine(keys));
+    } else {
+      text.erase(members[i - 1].end, end - members[i - 1].end);
+    }
+  }
+}
+
+void EditOnLines(const TestCase& test, LineSpan whole, const Fate& fate, Editor& editor) {
+  const size_t indent = test.place.column - 1;
+  Lines lines = LinesOf(fate, indent);
+  const std::vector<LineSpan>& old = test.expectation_lines;
+  if (old.empty()) {
+    editor.Replace({whole.end, whole.end}, std::move(lines));
+    return;
+  }
+  for (size_t i = old.size() - 1; i > 0; --i) editor.Replace(old[i], {});
+  // The line may start with the case's dash.
+  lines.front().replace(0, indent, editor.line(old.front().begin).substr(0, indent));
+  editor.Replace(old.front(), std::move(lines));
 }
 
 }  // namespace
 
 Result<CaseFile> WithExpectations(const CaseFile& file, const std::map<size_t, Fate>& fates) {
-  Editor editor(file);
+  std::string text = file.text;
   for (const auto& [index, fate] : std::views::reverse(fates)) {
-    const TestCase& test = file.cases[index];
-    if (!test.lines) return InBraces(test);
-    const size_t indent = test.place.column - 1;
-    Lines lines = LinesOf(fate, indent);
-    const std::vector<LineSpan>& old = test.expectation_lines;
-    if (old.empty()) {
-      editor.Replace({test.lines->end, test.lines->end}, std::move(lines));
-      continue;
-    }
-    for (size_t i = old.size() - 1; i > 0; --i) editor.Replace(old[i], {});
-    // The line may start with the case's dash.
-    lines.front().replace(0, indent, editor.line(old.front().begin).substr(0, indent));
-    editor.Replace(old.front(), std::move(lines));
+    if (!file.cases[index].lines) EditInBraces(file.cases[index], fate, text);
+  }
+  HR_ASSIGN(const CaseFile partly, Reparse(file.path, std::move(text), file.cases.size()));
+  Editor editor(partly);
+  for (const auto& [index, fate] : std::views::reverse(fates)) {
+    const TestCase& test = partly.cases[index];
+    if (test.lines) EditOnLines(test, *test.lines, fate, editor);
   }
   return editor.Finish(file.cases.size());
 }
@@ -118,7 +170,11 @@ Result<CaseFile> WithCases(const CaseFile& file, const std::vector<NewCase>& cas
     const TestCase& last = file.cases.back();
     size_t line = last.place.line - 1;
     while (line > span.begin && !Trim(editor.line(line)).starts_with('-')) --line;
-    if (line == span.begin) return InBraces(last);
+    if (line == span.begin) {
+      return BadUsage("cases cannot be added to a list in brackets")
+          .At(last.place)
+          .Hint("start each case on a line of its own, with `- `");
+    }
     dash = editor.line(line).find('-');
     span.begin = span.end;
     lines.clear();

@@ -26,15 +26,6 @@ bool IsCaseFile(const fs::path& path) {
   return path.native().ends_with(".test.yaml") || path.native().ends_with(".test.yml");
 }
 
-/// The items of a list, or else the value itself.
-std::vector<Node> Items(const Node& node) {
-  if (node.IsNull()) return {};
-  if (!node.IsSequence()) return {node};
-  std::vector<Node> items;
-  for (const Node& item : node) items.push_back(item);
-  return items;
-}
-
 class Parser {
  public:
   explicit Parser(CaseFile& file)
@@ -69,6 +60,7 @@ class Parser {
     Node value;
     Place place;
     LineSpan lines;
+    size_t offset;
   };
 
   /// `end` is the line at which whatever follows the map starts.
@@ -84,7 +76,11 @@ class Parser {
       if (std::ranges::count(entries, key, &Entry::key) > 0)
         return BadUsage("`{}` is set twice", key).At(At(mark));
       if (!entries.empty()) entries.back().lines.end = mark.line;
-      entries.push_back({key, member.second, At(mark), {static_cast<size_t>(mark.line), end}});
+      entries.push_back({key,
+                         member.second,
+                         At(mark),
+                         {static_cast<size_t>(mark.line), end},
+                         static_cast<size_t>(mark.pos)});
     }
     for (Entry& entry : entries) {
       LineSpan& span = entry.lines;
@@ -135,7 +131,7 @@ class Parser {
   Result<std::vector<std::string>> RecordsOf(const Node& node) const {
     std::vector<std::string> records;
     for (const Node& item : Items(node)) {
-      HR_ASSIGN(records.emplace_back(), RecordFromYaml(item, name_));
+      HR_ASSIGN(records.emplace_back(), RecordFromYaml(item, name_, file_.text));
     }
     return records;
   }
@@ -181,9 +177,10 @@ class Parser {
   Status ReadExpectation(const Entry& entry, TestCase& test) const {
     Fate& fate = test.expected ? *test.expected : test.expected.emplace();
     test.expectation_lines.push_back(entry.lines);
+    test.expectation_offsets.push_back(entry.offset);
     if (entry.key == "error") {
       HR_TRY(AddTexts(entry, fate.errors));
-      if (fate.errors.empty())
+      if (fate.errors.empty() || std::ranges::count(fate.errors, "") > 0)
         return BadUsage("`error` needs a part of the message").At(entry.place);
     } else if (entry.key == "dropped") {
       if (Lowercase(entry.value.Scalar()) == "true" && test.records) {
@@ -206,6 +203,7 @@ class Parser {
   Status ReadCase(const Node& map, size_t end) {
     TestCase test = file_.defaults;
     test.place = At(map.Mark());
+    test.offset = map.Mark().pos;
     test.name = fmt::format("case {}", file_.cases.size() + 1);
     if (!map.IsMap())
       return BadUsage("a case is a map").At(test.place).Hint("give it `input` and `output`");

@@ -43,9 +43,11 @@ struct TestCase {
   /// Absent until it is written down.
   std::optional<Fate> expected{};
 
-  // For editing. A case in braces has no lines of its own.
+  // For editing. A case in braces has no lines of its own, and is edited by bytes.
   std::optional<LineSpan> lines{};
   std::vector<LineSpan> expectation_lines{};
+  size_t offset = 0;
+  std::vector<size_t> expectation_offsets{};
 };
 
 struct CaseFile {

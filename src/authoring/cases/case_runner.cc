@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <numeric>
 
 #include "authoring/display.h"
 #include "authoring/json_text.h"
 #include "authoring/project_files.h"
 #include "authoring/record_diff.h"
+#include "authoring/record_pairing.h"
 #include "authoring/stub_sources.h"
 #include "authoring/warm_step.h"
 #include "core/secrets.h"
@@ -110,17 +110,7 @@ void CompareErrors(const std::vector<std::string>& expected, const std::vector<E
 
 }  // namespace
 
-CaseRunner::~CaseRunner() {
-  std::error_code ignored;
-  if (!scratch_.empty()) fs::remove_all(scratch_, ignored);
-}
-
 Result<fs::path> CaseRunner::WriteRaw(const TestCase& test, const Setting& source) {
-  if (scratch_.empty()) {
-    std::string name = fs::temp_directory_path() / "headrace-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) return SystemError("create", name);
-    scratch_ = name;
-  }
   // The name of the source's own files tells their format, which the bytes here have too.
   const Setting* own = source.Find("path");
   const fs::path own_path = own == nullptr ? "" : own->text;
@@ -128,9 +118,7 @@ Result<fs::path> CaseRunner::WriteRaw(const TestCase& test, const Setting& sourc
   std::string extension = own_path.extension();
   if (kind.format) extension = ExtensionFor(*kind.format, Compression::kNone);
   if (extension.empty() || IsGlob(extension) || IsArchive(own_path)) extension = ".jsonl";
-  fs::path path = scratch_ / ("raw" + extension);
-  HR_TRY(WriteFile(path, *test.raw));
-  return path;
+  return scratch_.Write("raw" + extension, *test.raw);
 }
 
 Result<Recipe> CaseRunner::RecipeFor(const TestCase& test) {
@@ -161,6 +149,9 @@ Result<Recipe> CaseRunner::RecipeFor(const TestCase& test) {
 Result<Pipeline*> CaseRunner::PipelineFor(const TestCase& test) {
   HR_ASSIGN(const Recipe recipe, RecipeFor(test));
   const std::string key = recipe.ToText() + (recipe.source_shape ? " with records" : "");
+  // A parser's host, and so its globals, would last as long as the pipeline.
+  std::erase_if(pipelines_,
+                [](const auto& entry) { return entry.second.ok() && entry.second->parser; });
   auto kept = std::ranges::find(pipelines_, key, [](const auto& entry) { return entry.first; });
   if (kept == pipelines_.end()) {
     if (pipelines_.size() == kPipelinesKept) pipelines_.pop_back();
@@ -202,8 +193,8 @@ Status CaseRunner::Play(const TestCase& test, CaseResult& result) {
   }
   for (const Error& error : errors) {
     std::string& message = actual.errors.emplace_back(MaskSecrets(error.message));
-    const std::string folder = DisplayPath(scratch_) + "/";
-    if (const size_t at = message.find(folder); !scratch_.empty() && at != std::string::npos)
+    const std::string folder = DisplayPath(scratch_.path()) + "/";
+    if (const size_t at = message.find(folder); !scratch_.path().empty() && at != std::string::npos)
       message.erase(at, folder.size());
   }
 

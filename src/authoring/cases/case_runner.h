@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "authoring/cases/case_file.h"
+#include "authoring/project_files.h"
 
 namespace headrace::authoring {
 
@@ -26,9 +27,6 @@ struct CaseResult {
 class CaseRunner {
  public:
   explicit CaseRunner(const Workshop& workshop) : workshop_(workshop) {}
-  CaseRunner(const CaseRunner&) = delete;
-  CaseRunner& operator=(const CaseRunner&) = delete;
-  ~CaseRunner();
 
   CaseResult Run(const TestCase& test);
 
@@ -42,7 +40,7 @@ class CaseRunner {
   /// The latest few, by their recipe.
   std::deque<std::pair<std::string, Result<Pipeline>>> pipelines_;
   /// Holds `raw` input as a file, for the source to read.
-  fs::path scratch_;
+  ScratchFolder scratch_;
 };
 
 }  // namespace headrace::authoring

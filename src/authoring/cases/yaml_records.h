@@ -6,6 +6,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/status.h"
 
@@ -13,8 +14,13 @@ namespace headrace::authoring {
 
 Place PlaceOf(const YAML::Mark& mark, const std::string& path);
 
+/// The items of a list, or else the value itself.
+std::vector<YAML::Node> Items(const YAML::Node& node);
+
 /// A map or a list becomes JSON, with each number's own digits. A scalar is the record's text.
-Result<std::string> RecordFromYaml(const YAML::Node& node, const std::string& path);
+/// `yaml` is all that the file at `path` holds.
+Result<std::string> RecordFromYaml(const YAML::Node& node, const std::string& path,
+                                   std::string_view yaml);
 
 /// One line of YAML that gives exactly `text`.
 std::string TextToYaml(std::string_view text);
