@@ -35,7 +35,12 @@ bool MayBeModule(std::string_view source) {
   return false;
 }
 
-Result<JavaScriptCode> Prepare(const BundlerInput& input, std::string_view extension) {
+}  // namespace
+
+Result<JavaScriptCode> PrepareJavaScript(const fs::path& location, std::string_view source,
+                                         std::chrono::milliseconds timeout) {
+  const BundlerInput input{location, source, timeout};
+  const std::string extension = Lowercase(location.extension().native());
   JavaScriptCode as_written{{{"path", DisplayPath(input.location)}, {"source", input.source}}};
   const bool is_module = extension == ".mjs" || extension == ".mts";
   if (is_module || (extension != ".cjs" && MayBeModule(input.source))) {
@@ -52,8 +57,6 @@ Result<JavaScriptCode> Prepare(const BundlerInput& input, std::string_view exten
   return JavaScriptCode{std::move(compiled.script)};
 }
 
-}  // namespace
-
 Result<std::optional<JavaScriptCode>> ReadJavaScript(const Options& options) {
   HR_ASSIGN(const fs::path location, LocationOf(options, "path"));
   const std::string extension = Lowercase(location.extension().native());
@@ -67,7 +70,7 @@ Result<std::optional<JavaScriptCode>> ReadJavaScript(const Options& options) {
   const Result<std::string> source = ReadText(OpenLocation(location));
   if (!source.ok()) return BadUsage("{}", source.error().message).At(options.PlaceOf("path"));
   HR_ASSIGN(JavaScriptCode code,
-            Prepare({location, *source, options.Duration("load_timeout")}, extension));
+            PrepareJavaScript(location, *source, options.Duration("load_timeout")));
   return code;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 
+#include "core/file.h"
 #include "core/json.h"
 #include "core/options.h"
 
@@ -18,5 +20,9 @@ struct JavaScriptCode {
 /// The file that `path` names, bundled if it is a module and compiled if it is TypeScript. Nothing
 /// for a glob, whose matches are plain scripts.
 Result<std::optional<JavaScriptCode>> ReadJavaScript(const Options& options);
+
+/// The same for the `source` of the file at `location`. `timeout` is for the bundler.
+Result<JavaScriptCode> PrepareJavaScript(const fs::path& location, std::string_view source,
+                                         std::chrono::milliseconds timeout);
 
 }  // namespace headrace

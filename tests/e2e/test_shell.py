@@ -44,8 +44,10 @@ def test_saving_an_import_reloads_too(headrace):
     with terminal(headrace, "shell", "main.ts") as shell:
         shell.read_until(PROMPT)
         assert shell.enter("{}") == '{"v":1}'
+        assert shell.enter("step({})") == '{"v":1}'
         headrace.write("lib/version.ts", "export const v: number = 22;")
         assert '{"v":22}' in shell.read_until(PROMPT)
+        assert shell.enter("step({})") == '{"v":22}'
 
 
 def test_history_outlasts_the_shell_and_holds_no_secret(headrace):
@@ -83,6 +85,11 @@ FILES = {
     " return {'id': n, 'at': context.origin.record}",
     "upper.py": "def f(text): return text.upper()",
     "same.ts": "export default (record: object) => record;",
+    "tag.mjs": 'import { createHash } from "node:crypto";\n'
+    "export const md5 = await ((text) => createHash('md5').update(text).digest('hex'));\n"
+    "export default async function tag(r, context) {\n"
+    "  return { id: r.user.id, team: context.properties.team };\n}",
+    "typed.ts": "function process(text: string): string { return text + text; }",
     "upper.js": "const process = (text) => text.toUpperCase();",
     "double.sql": "SELECT id * 2 AS id FROM src",
     "total.sql": "SELECT sum(id) AS total FROM src",
@@ -114,7 +121,14 @@ SESSIONS = {
     "globals before a schema": ("udf.js --to a.parquet", "{}\n{}", ['{"n":1}', '{"n":2}']),
     "globals in Python": ("count.py double.sql", "{}\n{}", ['{"id":2}', '{"id":4}']),
     "a line for Python": ("upper.py", "a (b\nc", ["A (B\n", "C"]),
-    "a module": ("same.ts", '1 + 1\n{"a": 1}', ["type a record", "2", '{"a":1}']),
+    "a module": ("same.ts", 'step({a: 2})\n{"a": 1}', ['{"a":2}', '{"a":1}']),
+    "a module's exports": (
+        "tag.mjs --property team=ops",
+        "var r = {user: {id: 1}}\ntag(r)\nmd5('a')\ntag({})",
+        ['{"id":1,"team":"ops"}', "0cc175b9", "error: TypeError", "tag.mjs:4:"],
+    ),
+    "a BigInt": ("same.ts", "step({a: 2n ** 64n})", ['{"a":18446744073709551616}']),
+    "a script with types": ("typed.ts", "process('ab')", ["abab"]),
     "two steps": ("double.sql udf.js", '{"id": 4}', ['{"id":8,"n":1}']),
 }
 

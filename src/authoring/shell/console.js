@@ -1,21 +1,26 @@
 // The step behind the JavaScript that is typed in `headrace shell`. Each record is a request to
 // evaluate code in the global scope, and its output is what that printed or threw.
 
-function evaluateForShell(request, context) {
+async function evaluateForShell(request, context) {
   const { code, entry } = JSON.parse(request);
   const lines = [];
+  const withBigInts = (_, value) => (typeof value === "bigint" ? JSON.rawJSON(value) : value);
   const show = (value) => {
     const isData =
       typeof value === "object" && !(value instanceof Error || value instanceof RegExp);
-    return isData ? JSON.stringify(value) : String(value);
+    return isData ? JSON.stringify(value, withBigInts) : String(value);
   };
   globalThis.print = console.log = (...values) => void lines.push(values.map(show).join(" "));
   try {
     // Called by another name, `eval` runs in the global scope.
     const evaluate = eval;
-    const value = evaluate(code);
+    const value = await evaluate(code);
     if (entry) {
-      globalThis[entry] = (text, given = context) => value(text, given);
+      const call = (record, given = context) => value(record, given);
+      // `default` is a keyword, so that export goes by two other names.
+      for (const name of entry === "default" ? ["step", value.name] : [entry]) {
+        globalThis[name] = call;
+      }
     } else if (value !== undefined) {
       lines.push(show(value));
     }

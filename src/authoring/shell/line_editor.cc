@@ -49,6 +49,8 @@ class Libedit final : public LineEditor {
     chore_ = &chore;
     was_cancelled_ = false;
     el_resize(editor_);
+    // libedit shows the prompt before it does this, and a Control-D in between would be lost.
+    el_set(editor_, EL_PREP_TERM, 1);
     int length = 0;
     if (const char* text = el_gets(editor_, &length); text != nullptr && !was_cancelled_) {
       Line line{Line::Kind::kText, text};

@@ -21,8 +21,9 @@ class ScriptConsole {
   Result<std::string> Evaluate(std::string code);
 
  private:
-  Status Start();
-  Result<std::string> LoadScripts();
+  /// `module` is the user's, or empty if the code is not one.
+  Status Start(const fs::path& module);
+  Result<std::string> LoadCode();
   Result<Json> Ask(const std::string& code, const std::string& entry);
 
   const Workshop& workshop_;
