@@ -253,7 +253,9 @@ def test_update_changes_only_what_was_wrong(headrace, line_end):
 
 IN_BRACES = {
     "{input: {a: 1}}": '{input: {a: 1}, output: {"a": 1}}',
-    "{ output: [], input: [{}, {}], dropped: 1, }  # }": "{ output: [{}, {}], input: [{}, {}], }  # }",
+    "{ output: [], input: [{}, {}], dropped: 1, }  # }": (
+        "{ output: [{}, {}], input: [{}, {}], }  # }"
+    ),
     "{name: Zoë's, input: {bad: 'a'', }'}, output: {}}": (
         "{name: Zoë's, input: {bad: 'a'', }'}, error: 'Error: bad a'', }'}"
     ),
