@@ -8,6 +8,7 @@
 #include <deque>
 #include <thread>
 
+#include "core/temporary_folder.h"
 #include "core/text.h"
 
 namespace headrace::authoring {
@@ -40,11 +41,7 @@ ScratchFolder::~ScratchFolder() {
 
 Result<fs::path> ScratchFolder::Write(const std::string& name, std::string_view content) {
   if (path_.empty()) {
-    std::error_code no_such_folder;
-    const fs::path parent = fs::temp_directory_path(no_such_folder);
-    std::string pattern = (no_such_folder ? "/tmp" : parent) / "headrace-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) return SystemError("create", pattern);
-    path_ = pattern;
+    HR_ASSIGN(path_, MakeTemporaryFolder("trial"));
   }
   HR_TRY(WriteFile(path_ / name, content));
   return path_ / name;

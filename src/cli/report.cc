@@ -101,7 +101,8 @@ Result<ExitStatus> RunAndReport(Pipeline& pipeline, bool profiles) {
           : "");
   if (counts.in > 0 && counts.out == 0 && counts.dead == 0 && counts.dropped > 0) {
     const bool has_script = std::ranges::any_of(pipeline.steps, [](const auto& step) {
-      return step->name().find("js:") != std::string::npos;
+      // Only code has a function's name after its file's.
+      return step->name().find(':') != std::string::npos;
     });
     Log("WARNING: the steps dropped every record, so nothing was delivered.{}",
         has_script ? " Is a `return` missing?" : "");

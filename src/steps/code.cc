@@ -182,7 +182,7 @@ Result<JobAnswer> HiredHost::AwaitJob(const HostWatch& watch, std::string_view w
                      .is_at_cursor = json.value("is_at_cursor", false),
                      .holds_input = json.value("holds_input", false),
                      .wants_retry = json.value("retry", false)};
-    if (json.contains("error")) answer.error = json["error"].get<Error>();
+    if (json.contains("error")) answer.error = ParseHostError(Dump(json["error"]));
     is_at_work_ = answer.has_more;
     return answer;
   });

@@ -5,6 +5,7 @@
 
 #include "core/json.h"
 #include "core/log.h"
+#include "core/secrets.h"
 
 namespace headrace {
 namespace {
@@ -15,6 +16,18 @@ using Kind = HostReply::Kind;
 
 /// A runtime enforces the limit itself where it can. This catches what it does not count.
 constexpr uint64_t kRuntimeAllowance = uint64_t{128} << 20;
+
+constexpr size_t kLongestMessage = 4096;
+constexpr size_t kLongestStack = 16384;
+
+void Shorten(std::string& text, size_t size) {
+  if (text.size() <= size) return;
+  // The first part of a secret would not be recognised later.
+  text = MaskSecrets(text);
+  if (text.size() <= size) return;
+  while ((text[size] & 0xC0) == 0x80) --size;
+  text.replace(size, std::string::npos, "...");
+}
 
 void LogPrinted(HostProcess& host, const HostWatch& watch, bool is_done) {
   for (const std::string& line : host.TakePrinted(is_done)) {
@@ -31,7 +44,11 @@ HostReply Lose(std::unique_ptr<HostProcess>& host, const HostWatch& watch, Kind 
 }  // namespace
 
 Error ParseHostError(std::string_view json) {
-  return Guarded("a host sent a damaged error", [&] { return Json::parse(json).get<Error>(); });
+  Error error =
+      Guarded("a host sent a damaged error", [&] { return Json::parse(json).get<Error>(); });
+  Shorten(error.message, kLongestMessage);
+  Shorten(error.stack, kLongestStack);
+  return error;
 }
 
 Result<HostReply> AwaitHost(std::unique_ptr<HostProcess>& host, const HostWatch& watch,

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/temporary_folder.h"
 #include "core/text.h"
 #include "storage/store.h"
 
@@ -96,11 +97,7 @@ class Bundler {
 
  private:
   Status MakeFolder() {
-    std::error_code no_such_folder;
-    const fs::path parent = fs::temp_directory_path(no_such_folder);
-    std::string pattern = (no_such_folder ? "/tmp" : parent) / "headrace-bundle-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) return SystemError("create", pattern);
-    folder_ = Canonical(pattern);
+    HR_ASSIGN(folder_, MakeTemporaryFolder("bundle"));
     if (!IsRemote(input_.location.native())) {
       entry_ = Canonical(input_.location);
       return {};

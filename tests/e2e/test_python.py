@@ -374,7 +374,7 @@ def test_secret_is_hidden_however_python_spells_it(headrace):
         def f(text, context):
             secret = context.secrets["token"]
             print(repr(secret), json.dumps(secret), url.quote(secret), url.urlencode({"t": secret}))
-            raise ValueError("x" * 3980 + secret)
+            raise ValueError("x" * 4076 + secret)
     """
     headrace.write("token", """canary/+ ö\\"'-end""")
     result = apply(headrace, source, ["{}"], **{"secrets.token": "file:token"})

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "core/limits.h"
+#include "core/temporary_folder.h"
 #include "core/text.h"
 #include "hosts/protocol.h"
 #include "hosts/sql/quoting.h"
@@ -81,9 +82,7 @@ Json SpooledTable::FillRequest(const std::string& table) const {
 Result<std::unique_ptr<Session>> Session::Start(const Limits& limits) {
   std::unique_ptr<Session> session(new Session(limits));
   if (limits.is_large) {
-    std::string pattern = fs::temp_directory_path() / "headrace-sql-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) return SystemError("create", pattern);
-    session->spill_ = pattern;
+    HR_ASSIGN(session->spill_, MakeTemporaryFolder("sql"));
   }
   HR_ASSIGN(session->input_, SharedBuffer::Acquire());
   HR_ASSIGN(session->output_, SharedBuffer::Acquire());

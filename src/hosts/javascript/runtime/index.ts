@@ -45,7 +45,8 @@ export interface Runtime {
   describe(thrown: unknown): { message: string; isRetry: boolean };
 }
 
-const MAX_MESSAGE_LENGTH = 4096;
+/** The engine cuts it far shorter, once it has hidden the secrets. */
+const MAX_MESSAGE_LENGTH = 65536;
 
 /** Stands for the record's text where the code only parses it or returns it. */
 const TEXT_TOKEN = {};
@@ -187,8 +188,7 @@ export function install(natives: Natives, options: Options): Runtime {
     describe(thrown) {
       const isRetry = (thrown as { name?: unknown } | null | undefined)?.name === "Retry";
       const message = thrown === Retry ? "Retry" : show(thrown);
-      const isLong = message.length > MAX_MESSAGE_LENGTH;
-      return { message: isLong ? `${message.slice(0, MAX_MESSAGE_LENGTH)}...` : message, isRetry };
+      return { message: message.slice(0, MAX_MESSAGE_LENGTH), isRetry };
     },
   };
 }

@@ -11,10 +11,9 @@ from headrace import Retry
 
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 OWN_PACKAGES = tuple(os.path.join(OWN_FOLDER, name, "") for name in ("headrace", "headrace_host"))
-LONGEST_MESSAGE = 4000
+# The engine cuts it far shorter, once it has hidden the secrets.
+LONGEST_MESSAGE = 65536
 MOST_FRAMES = 40
-
-secrets: list[str] = []
 
 
 class Refusal(Exception):  # noqa: N818
@@ -76,13 +75,7 @@ def summary(error: BaseException) -> str:
         text = "(it cannot be shown)"
     if not isinstance(error, Refusal):
         text = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    if len(text) > LONGEST_MESSAGE:
-        # The engine hides secrets, but could not know the start of one.
-        text = text[:LONGEST_MESSAGE]
-        for secret in secrets:
-            cut = [size for size in range(1, len(secret)) if text.endswith(secret[:size])]
-            text = text[: len(text) - max(cut, default=0)]
-    return text.encode(errors="backslashreplace").decode()
+    return text[:LONGEST_MESSAGE].encode(errors="backslashreplace").decode()
 
 
 def user_frames(error: BaseException) -> list[TracebackType]:

@@ -154,7 +154,8 @@ def obvious_name(module: ModuleType, stage: str, path: str) -> str:
     names = entry_names(module, stage)
     usual = [name for name in USUAL_NAMES[stage] if callable(getattr(module, name, None))]
     used = set().union(*(names_in(getattr(module, name)) - {name} for name in names))
-    for choice in ([name for name in usual if name in names], usual, names):
+    classes = [name for name in names if isinstance(getattr(module, name), type)]
+    for choice in ([name for name in usual if name in names], usual, classes, names):
         if len(choice) == 1:
             return choice[0]
     if len(unused := [name for name in names if name not in used]) == 1:

@@ -54,7 +54,6 @@ class Runtime:
             return {"packages": packages.prepare(settings)}
 
         self.context = HostContext(settings["properties"], settings["secrets"])
-        errors.secrets += self.context.secrets.values()
         code = UserCode(settings)
         self._roots = code.roots
         # Importing a large library makes many objects and no garbage.
