@@ -142,7 +142,7 @@ def emit(frame: Any, given: Any = None) -> None:
     if not is_frame(frame):
         raise Refusal(
             f"the function gave a value of type {type(frame).__name__}, which is not a frame",
-            "return a pyarrow Table, a Polars or pandas DataFrame, or None for no rows",
+            "return a pyarrow Table, or a Polars or pandas DataFrame",
         )
     rows = exportable(frame).__arrow_c_stream__()
     _native.emit_rows(rows, None if given is None else given.__arrow_c_stream__())
