@@ -40,7 +40,7 @@ constexpr auto kStepOptions = JoinOptions(
     std::to_array<Option>(
         {{.name = "fast_path",
           .type = OptionType::kBoolean,
-          .help = "Gives a `dict` function, or a `rowwise` one, only the fields that it can touch. "
+          .help = "Gives a function on dicts or rows only the fields that it can touch. "
                   "The output is the same either way.",
           .default_value = "true"}}));
 constexpr auto kPythonIngestOptions = ForPython(kIngestOptions);
@@ -150,7 +150,7 @@ Result<CodeSetup> SetUp(const Options& options, bool is_rowwise = false) {
 Result<std::unique_ptr<Step>> MakeStep(const Options& options) {
   HR_ASSIGN(CodeSetup setup, SetUp(options, options.Boolean("rowwise")));
   setup.settings["fast_path"] = options.Boolean("fast_path");
-  setup.settings["rowwise"] = options.Boolean("rowwise");
+
   return NewCodeStep(std::move(setup), options);
 }
 

@@ -300,7 +300,8 @@ NARROWING = {
 
 
 @pytest.mark.parametrize(**cases("library, body, is_narrow", NARROWING))
-def test_fast_path_changes_nothing(headrace, library, body, is_narrow):
+@pytest.mark.parametrize("rowwise", [True, False])
+def test_fast_path_changes_nothing(headrace, library, body, is_narrow, rowwise):
     name, frame = {"pl": ("polars", "DataFrame"), "pd": ("pandas", "DataFrame")}.get(
         library, ("pyarrow", "Table")
     )
@@ -309,9 +310,9 @@ def test_fast_path_changes_nothing(headrace, library, body, is_narrow):
         f"import {name} as {library}\nRATE = 1.5\n{hidden}\ndef f(r: {library}.{frame}, c): {body}"
     )
     records = [{"a": n, "a_2": 0, "b": n + 10, "c": "text"} for n in (1, 2)]
-    fast = apply(headrace, source, records, "--profile", rowwise=True).expect(DONE)
+    fast = apply(headrace, source, records, "--profile", rowwise=rowwise).expect(DONE)
     assert ("no fast path" not in fast.stderr) == is_narrow
-    assert fast.output == apply(headrace, source, records, rowwise=True, fast_path=False).output
+    assert fast.output == apply(headrace, source, records, rowwise=rowwise, fast_path=False).output
 
 
 def test_pandas_code_works_as_on_frames_of_its_own(headrace):
@@ -338,3 +339,16 @@ def test_pandas_code_works_as_on_frames_of_its_own(headrace):
         {"id": 1, "price": 0.5, "stock": 2**61 + 1, "name": "Ab", "odd": "NaN"},
         {"id": -1, "price": 0, "stock": None, "name": None, "odd": None},
     ]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import polars as pl\ndef f(r: pl.DataFrame): return r.with_columns(x=r['id'].cum_sum())",
+        "import pandas as pd\ndef f(r: pd.DataFrame): r['x'] = r['id'].cumsum(); return r",
+    ],
+)
+def test_fast_path_on_all_the_rows_keeps_them_in_step(headrace, source):
+    records = [{"id": n, "text": str(n) * (n % 20)} for n in range(60_000)]
+    result = apply(headrace, source, records, "--profile").expect(DONE, "touches at most id, x")
+    assert result.records == [{**r, "x": r["id"] * (r["id"] + 1) // 2} for r in records]

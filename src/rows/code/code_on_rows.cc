@@ -229,27 +229,33 @@ class SetWorker final : public StepWorker {
   Status Process(const Records& input, StepOutput& output, const Pulse& /*pulse*/) override {
     output.done = input.size();
     if (input.size() == 0 && input.rows->batch()->num_columns() == 0) return {};
-    if (!input_) {
-      HR_ASSIGN(File file, File::Temporary());
-      input_.emplace(std::move(file));
-      given_ = input.rows->batch()->schema();
-    }
-    return input_->Append(input);
+    given_ = input.rows->batch()->schema();
+    HR_TRY(Spool(input, whole_));
+    if (!call_.is_narrow() || input.size() == 0) return {};
+    HR_ASSIGN(const Records narrow, call_.Narrowed(input.rows->batch()));
+    return Spool(narrow, narrow_);
   }
 
   Result<std::optional<Records>> Drain(const Pulse& pulse) override {
     // Another lane may ask before the run has stopped, and must report the same cause.
-    if (input_) failure_ = Call(*std::exchange(input_, std::nullopt), pulse);
+    if (whole_ && !std::exchange(is_called_, true)) failure_ = Call(pulse);
     HR_TRY(failure_);
     if (reader_.is_at(size_)) return std::nullopt;
-    HR_ASSIGN(const ParcelReader::Item item, reader_.Next(size_, kBatchRecords));
-    const BatchPtr made = call_.RowsOf(item, *given_);
-    HR_ASSIGN(BatchPtr rows, schema_ ? Conform(made, schema_) : made);
+    HR_ASSIGN(BatchPtr rows, whole_reader_ ? NextWidened() : NextMade(kBatchRecords));
     return std::optional(ToRecords(std::move(rows)));
   }
 
  private:
-  Status Call(const ParcelFile& input, const Pulse& pulse) {
+  static Status Spool(const Records& rows, std::optional<ParcelFile>& parcel) {
+    if (!parcel) {
+      HR_ASSIGN(File file, File::Temporary());
+      parcel.emplace(std::move(file));
+    }
+    return parcel->Append(rows);
+  }
+
+  Status Call(const Pulse& pulse) {
+    const ParcelFile& input = narrow_ ? *narrow_ : *whole_;
     HiredHost host(call_.code());
     HR_ASSIGN(JobAnswer answer, call_.Run(host, input.file(), input.size(), &output_,
                                           call_.code()->setup().retries, pulse));
@@ -259,7 +265,29 @@ class SetWorker final : public StepWorker {
       return *answer.error;
     }
     size_ = answer.size;
+    if (narrow_) whole_reader_.emplace(whole_->file());
     return UnifyFrames();
+  }
+
+  Result<BatchPtr> NextMade(size_t max_rows) {
+    HR_ASSIGN(const ParcelReader::Item item, reader_.Next(size_, max_rows));
+    const BatchPtr made = call_.RowsOf(item, *given_);
+    return schema_ ? Conform(made, schema_) : made;
+  }
+
+  /// The next batch of the input, with the columns that the code has set.
+  Result<BatchPtr> NextWidened() {
+    HR_ASSIGN(const ParcelReader::Item whole, whole_reader_->Next(whole_->size(), kBatchRecords));
+    arrow::RecordBatchVector parts;
+    for (size_t left = whole.records.size(); left > 0 && !reader_.is_at(size_);
+         left -= parts.back()->num_rows()) {
+      HR_ASSIGN(parts.emplace_back(), NextMade(left));
+    }
+    if (parts.empty()) return NextWidened();
+    HR_ASSIGN(const BatchPtr made, parts.size() == 1
+                                       ? Result<BatchPtr>(parts.front())
+                                       : FromArrow(arrow::ConcatenateRecordBatches(parts)));
+    return WithColumns(*whole.records.rows->batch(), *made);
   }
 
   /// Code that yields several frames may give each other types.
@@ -277,8 +305,12 @@ class SetWorker final : public StepWorker {
   }
 
   RowsCall& call_;
-  std::optional<ParcelFile> input_;
   SchemaPtr given_;
+  std::optional<ParcelFile> whole_;
+  /// On the fast path: what the code is given, while the other columns wait in `whole_`.
+  std::optional<ParcelFile> narrow_;
+  std::optional<ParcelReader> whole_reader_;
+  bool is_called_ = false;
   Status failure_;
   File output_;
   uint64_t size_ = 0;

@@ -1,4 +1,4 @@
-"""The fast path of a `rowwise` function that only reads and sets columns by name."""
+"""The fast path of a function on rows that only reads and sets columns by name."""
 
 from __future__ import annotations
 

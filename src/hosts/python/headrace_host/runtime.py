@@ -70,8 +70,7 @@ class Runtime:
             loaded["shared"] = {"fields": settings["fields"]}
         else:
             form = loaded.get("form") if settings.get("fast_path") else None
-            is_narrow = settings.get("rowwise") and not loaded.get("takes_inputs")
-            if form != "dict" and not (is_narrow and form in frames.LIBRARIES):
+            if form in ("text", "bytes") or loaded.get("takes_inputs"):
                 form = None
             fields = analyse(code, entry, form, loaded["description"])
             loaded.update(shared={"fields": fields}, version=code.version())
