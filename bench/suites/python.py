@@ -22,7 +22,7 @@ PEERS: dict[str, Callable[[], Runtime]] = {
     "loop": partial(libraries.python_package, "orjson"),
     "spark": libraries.spark,
 }
-PEER_TITLES = {"loop": "A bare loop, orjson", "spark": "PySpark"}
+PEER_TITLES = {"loop": "Python with orjson", "spark": "PySpark"}
 ROWUDF_TARGETS = {"loop": 1.8, "spark": 15}
 ROWUDF_RECORDS = 500_000
 FRAMES_ALLOWANCE_PERCENT = 20
